@@ -1,0 +1,154 @@
+"""``cv_glm``: checks the arguments once, and runs the cross-validation."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ._costs import resolve_cost
+from ._engine import Run, Settings, cross_validate
+from ._errors import one_of, warn
+from ._formula import callers_scope
+from ._frame import Frame
+from ._model import Model, read_model
+from ._result import CVResult
+from ._review import review
+from ._rrandom import RRandom
+from ._runner import Runner
+from ._schemes import Draw, Folds, read_scheme
+from ._types import Bools
+
+
+def cv_glm(
+    data: Any,
+    formula: Any,
+    family: Any = "gaussian",
+    K: int | None = None,
+    *,
+    cost: str | Callable[[Any, Any], Any] = "mse",
+    seed: int | RRandom | np.random.Generator | None = None,
+    folds: Any = None,
+    strata: Any = None,
+    groups: Any = None,
+    repeats: int = 1,
+    weights: Any = None,
+    offset: Any = None,
+    ridge: float = 0.0,
+    unseen: str = "raise",
+    adjust: bool = True,
+    method: str = "auto",
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> CVResult:
+    """Cross-validate a generalised linear model, as R's ``boot::cv.glm`` does.
+
+    Parameters
+    ----------
+    data : pandas or Polars DataFrame, or dict of columns
+        Rows that lack a value that the model uses are dropped first. It is never changed.
+    formula : str or statsmodels GLM
+        A formula in R's or patsy's spelling. It is code, so pass only formulas that you trust.
+        A GLM made from a formula brings its own family, weights, offset and exposure.
+    family : str or statsmodels family
+        Such as ``"binomial"``, ``"Gamma(link=log)"`` or ``"negative.binomial(2)"``. ``"negbin"``
+        estimates theta in each fold.
+    K : int, optional
+        The number of folds, moved as in R to one that divides the rows evenly enough. The default
+        is leave-one-out.
+    cost : str or function
+        ``"mse"``, ``"rmse"``, ``"mae"``, ``"misclass"``, ``"logloss"``, ``"deviance"``, or a
+        function ``cost(y, yhat)`` of numpy arrays that returns a number.
+    seed : int, RRandom or numpy Generator, optional
+        An int gives the folds that R draws after ``set.seed(seed)``. By default a fresh seed is
+        drawn, and kept on the result.
+    folds : column name, labels or scikit-learn splitter, optional
+        Given folds, one for each distinct label.
+    strata, groups : column name or labels, optional
+        Strata are spread evenly over the folds. A group's rows stay in one fold.
+    repeats : int
+        How many times to draw K folds. The results are averaged.
+    weights, offset : column name or vector, optional
+        R's prior weights, and an addition to the linear predictor. A Series is aligned by label.
+    ridge : float
+        Adds ``ridge * sum(beta**2) / 2`` to half the deviance. The intercept is free.
+    unseen : {"raise", "skip"}
+        What to do with a held-out row that its training rows cannot predict, such as one with a
+        new level. ``"skip"`` leaves it out of every cost.
+    adjust : bool
+        Whether to compute the bias adjustment.
+    method : {"auto", "naive"}
+        ``"naive"`` rebuilds the design and fits from scratch in each fold.
+    n_jobs : int, optional
+        The number of joblib workers.
+    progress : bool, optional
+        By default a bar appears on long work in a terminal or notebook.
+
+    Returns
+    -------
+    CVResult
+
+    Raises
+    ------
+    CVGLMError
+        For input that has no right answer. The message names the cause.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> auto = pd.read_csv("data/auto.csv")
+    >>> cv_glm(auto, "mpg ~ poly(horsepower, 2)").delta
+    Delta(raw=19.24821, adjusted=19.24787)
+    >>> cv_glm(auto, "mpg ~ horsepower", K=10, seed=17).delta
+    Delta(raw=24.27207, adjusted=24.25459)
+    """
+    scope = callers_scope()
+    settings = read_settings(cost, unseen, adjust, method, n_jobs, progress)
+    frame = Frame(data)
+    scheme = read_scheme(frame, K, seed, folds, strata, groups, repeats)
+    with np.errstate(all="ignore"):  # whatever is not finite is found and named afterwards
+        model = read_model(frame, scope, formula, family, weights, offset, ridge)
+        incomplete = model.incomplete()
+        model = model.restricted(~incomplete)
+        draw = scheme.restricted(~incomplete).draw(model.response.y)
+        result, notes = evaluate(model, draw, settings, frame.index[incomplete])
+    for note in notes:
+        warn(note)
+    return result
+
+
+def read_settings(
+    cost: Any = "mse",
+    unseen: str = "raise",
+    adjust: bool = True,
+    method: str = "auto",
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> Settings:
+    return Settings(
+        cost=resolve_cost(cost),
+        skips_unseen=one_of("unseen", unseen, ["raise", "skip"]) == "skip",
+        adjusts=bool(adjust),
+        is_naive=one_of("method", method, ["auto", "naive"]) == "naive",
+        runner=Runner(n_jobs, progress),
+    )
+
+
+def evaluate(
+    model: Model,
+    draw: Draw,
+    settings: Settings,
+    dropped: pd.Index,
+    skipped: list[Bools] | None = None,
+) -> tuple[CVResult, list[str]]:
+    """The result, and the warnings that go with it. ``skipped`` has a mask for each repeat."""
+    settings.cost.check_response(model.response.y, model.design.response.node.span.text)
+    tasks = list(zip(draw.repeats, skipped or [None] * len(draw.repeats), strict=True))
+    runs = list(
+        settings.runner.map(_run_repeat, (model, settings.within(len(tasks))), tasks, "Repeats")
+    )
+    return CVResult(model, runs, draw, settings, dropped), review(model, runs, settings)
+
+
+def _run_repeat(shared: tuple[Model, Settings], task: tuple[Folds, Bools | None]) -> Run:
+    return cross_validate(shared[0], task[0], shared[1], task[1])

@@ -1,0 +1,164 @@
+"""The ``cvglm`` command."""
+
+import argparse
+import json
+import math
+import re
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from . import __version__
+from ._api import cv_glm
+from ._comparison import Comparison, compare_degrees, compare_models
+from ._costs import COSTS
+from ._csv import read_table
+from ._errors import CVGLMError
+from ._result import CVResult
+
+Outcome = CVResult | Comparison
+
+_PASSED_ON = "family K seed cost folds strata groups repeats weights offset ridge unseen n_jobs"
+# Remedies that the library words for Python, and the same for the command line.
+_AS_FLAGS = {
+    "decimal=',' or thousands=','": "--decimal ',' if they are decimal commas",
+    "with na_values=": "with --na",
+    "convert it with pd.to_numeric": "check --decimal",
+    "unseen='skip'": "--unseen skip",
+    "ridge=1": "--ridge 1",
+    "family='binomial'": "--family binomial",
+    "is not a column of the data.\n": "is not a column of the data. If lines stand above the header, pass --skip-rows.\n",
+}
+
+
+def _degrees(text: str) -> list[int]:
+    if not re.fullmatch(r"\d{1,3}(-\d{1,3})?(,\d{1,3}(-\d{1,3})?)*", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a range or list such as 1-10 or 1,2,5")
+    ranges = [[int(end) for end in part.split("-")] for part in text.split(",")]
+    return [degree for ends in ranges for degree in range(ends[0], ends[-1] + 1)]
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="cvglm", description="Cross-validate a GLM on a CSV file, as R's boot::cv.glm does."
+    )
+    parser.add_argument("file", help="a CSV file with a header")
+    parser.add_argument("formula", nargs="+", help="such as 'y ~ poly(x, 2)'; several are compared")
+    parser.add_argument("--version", action="version", version=f"cvglm {__version__}")
+    add = parser.add_argument_group("model").add_argument
+    add(
+        "--family",
+        default="gaussian",
+        help="in R's spelling, such as binomial or 'Gamma(link=log)'",
+    )
+    add("--degrees", type=_degrees, help="values for {degree} in the formula, such as 1-10")
+    add("--weights", metavar="COLUMN")
+    add("--offset", metavar="COLUMN")
+    add("--ridge", type=float, default=0.0, help="L2 penalty")
+    add = parser.add_argument_group("cross-validation").add_argument
+    add("-K", type=int, help="number of folds (default: leave-one-out)")
+    add("--seed", type=int, help="as in R's set.seed")
+    add("--cost", default="mse", choices=list(COSTS))
+    for name in ("folds", "strata", "groups"):
+        add(f"--{name}", metavar="COLUMN")
+    add("--repeats", type=int, default=1)
+    add("--unseen", default="raise", choices=["raise", "skip"], help="for rows with a new level")
+    add("--n-jobs", type=int, help="number of workers")
+    add = parser.add_argument_group("file").add_argument
+    add("--sep", default=",", help="field separator, such as ';' or tab")
+    add("--decimal", default=".", help="decimal mark")
+    add("--encoding", default="utf-8")
+    add(
+        "--na",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="a further mark for missing values",
+    )
+    add("--skip-rows", type=int, default=0, metavar="N", help="lines above the header")
+    add = parser.add_argument_group("output").add_argument
+    add("--json", action="store_true", help="print JSON")
+    add("--plot", metavar="FILE", help="save a plot, such as errors.png")
+    return parser
+
+
+def _run(arguments: argparse.Namespace) -> Outcome:
+    data = read_table(
+        arguments.file,
+        arguments.sep,
+        arguments.decimal,
+        arguments.encoding,
+        arguments.na,
+        arguments.skip_rows,
+    )
+    options = {name: getattr(arguments, name) for name in _PASSED_ON.split()}
+    formulas = arguments.formula
+    if arguments.degrees is not None:
+        if len(formulas) > 1:
+            raise CVGLMError("--degrees takes one formula, with {degree} in it.")
+        return _call(compare_degrees, data, formulas[0], arguments.degrees, **options)
+    if any("{degree}" in formula for formula in formulas):
+        raise CVGLMError("The formula has {degree} in it. Pass the values, as in --degrees 1-10.")
+    if len(formulas) == 1:
+        return _call(cv_glm, data, formulas[0], **options)
+    return _call(compare_models, data, formulas, **options)
+
+
+def _call(_function: Callable[..., Outcome], *_arguments: Any, **_options: Any) -> Outcome:
+    """A formula sees its caller's variables, and here there are none that a user would name."""
+    return _function(*_arguments, **_options)
+
+
+def _as_json(outcome: Outcome) -> dict[str, Any]:
+    def finite(values: dict[str, Any]) -> dict[str, Any]:
+        return {
+            k: None if isinstance(v, float) and not math.isfinite(v) else v
+            for k, v in values.items()
+        }
+
+    if isinstance(outcome, Comparison):
+        models = [
+            {
+                "label": label,
+                **_as_json(result),
+                **finite(outcome.table.loc[label, ["diff", "diff_se"]].to_dict()),
+            }
+            for label, result in outcome.results.items()
+        ]
+        return {"best": outcome.best, "best_1se": outcome.best_1se, "models": models}
+    names = "formula family cost K seed n n_dropped method success n_params se"
+    facts = finite({name: getattr(outcome, name) for name in names.split()})
+    return {"delta": outcome.delta._asdict(), **facts, "skipped": outcome.skipped.tolist()}
+
+
+def _save_plot(outcome: Outcome, path: str) -> None:
+    figure: Any = outcome.plot().figure
+    try:
+        figure.savefig(path, dpi=150)
+    except (OSError, ValueError) as error:
+        raise CVGLMError(f"Cannot write the plot to {path}: {error}.") from None
+
+
+def _report(kind: str, message: object) -> None:
+    text = str(message)
+    for python, flag in _AS_FLAGS.items():
+        text = text.replace(python, flag)
+    print(f"cvglm: {kind}: {text.splitlines()[0]}", file=sys.stderr)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_intermixed_args(argv)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _report("warning", message)
+            outcome = _run(arguments)
+            print(json.dumps(_as_json(outcome), indent=2) if arguments.json else outcome)
+            if arguments.plot:
+                _save_plot(outcome, arguments.plot)
+    except CVGLMError as error:
+        _report("error", error)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

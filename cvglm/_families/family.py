@@ -1,0 +1,149 @@
+"""A link composed with a variance: everything that the solvers ask of a model."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from .._types import Bools, Floats
+from . import links, variances
+from .links import INF
+
+EPSILON = float(np.finfo(float).eps)
+
+
+@dataclass(frozen=True)
+class Family:
+    """Methods take the linear predictor ``eta``, work row by row, and leave weights out."""
+
+    name: str = field(compare=False)
+    variance: variances.Variance
+    link: links.Link
+    estimates_theta: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.name}, {self.link.name} link"
+
+    @cached_property
+    def is_linear(self) -> bool:
+        return self.variance == variances.Power(0) and self.link == links.Identity()
+
+    @property
+    def is_binomial(self) -> bool:
+        return isinstance(self.variance, variances.Binomial)
+
+    @cached_property
+    def means(self) -> tuple[float, float]:
+        """The open interval of valid means."""
+        (a, b), (c, d) = self.variance.means, self.link.means
+        return max(a, c), min(b, d)
+
+    @cached_property
+    def _ends(self) -> Floats:
+        """The predictors at the two ends of ``means``."""
+        if self.means == (-INF, INF):
+            return np.array(self.means)
+        with np.errstate(all="ignore"):
+            ends = self.link.predictor(np.array(self.means))
+        if isinstance(self.link, links.Custom):  # statsmodels clips on the way in
+            return np.where(np.equal(self.means, self.link.means), np.sign(ends) * INF, ends)
+        return ends
+
+    @cached_property
+    def domain(self) -> tuple[float, float]:
+        """The open interval of valid predictors."""
+        return float(self._ends.min()), float(self._ends.max())
+
+    @cached_property
+    def is_bounded(self) -> bool:
+        return self.domain != (-INF, INF)
+
+    @cached_property
+    def _canonical_gain(self) -> float | None:
+        return self.variance.canonical_gain(self.link)
+
+    def with_alpha(self, alpha: float) -> "Family":
+        """This negative binomial family, with its dispersion fixed."""
+        return replace(self, variance=variances.NegativeBinomial(alpha), estimates_theta=False)
+
+    def is_valid(self, eta: Floats) -> Bools:
+        return (eta > self.domain[0]) & (eta < self.domain[1])
+
+    def unit(self, eta: Floats) -> Floats:
+        """The scale of each predictor: steps much shorter than this are nearly linear."""
+        unit = self.link.unit(eta)
+        if self.is_bounded:
+            return np.minimum(unit, np.minimum(eta - self.domain[0], self.domain[1] - eta))
+        return unit
+
+    def escape_directions(self, y: Floats) -> Floats:
+        """+1 or -1 where sending the predictor to that infinity fits the row perfectly, else 0."""
+        directions = np.zeros_like(y)
+        for mean, end, beyond in zip(
+            self.means, self._ends, (np.less_equal, np.greater_equal), strict=True
+        ):
+            if np.isfinite(mean) and np.isinf(end):
+                directions += np.sign(end) * beyond(y, mean)
+        return directions
+
+    def limit(self, directions: Floats) -> Floats:
+        """The finite predictor that stands for each infinite one."""
+        nearly = np.array([self.means[0] + EPSILON, min(self.means[1] - EPSILON, 1 / EPSILON)])
+        low, high = np.sort(self.link.predictor(np.maximum(nearly, -1 / EPSILON)))
+        return np.where(directions > 0, high, low)
+
+    def predict(self, eta: Floats) -> Floats:
+        """Means. As in R, a probability stops just short of 0 and 1, so log loss is finite."""
+        mu = self.link.mean(eta)
+        if self.link.means == (0.0, 1.0):
+            return np.clip(mu, EPSILON, 1 - EPSILON, out=mu)
+        if self.link.means[0] == 0:
+            return np.maximum(mu, 1e-100, out=mu)
+        return mu
+
+    def predict_complement(self, eta: Floats, mu: Floats) -> Floats:
+        """One minus ``mu = predict(eta)``, with all its digits."""
+        rest = self.link.complement(eta, mu)
+        return np.maximum(rest, EPSILON) if self.link.means[1] == 1 else rest
+
+    def _parts(self, eta: Floats) -> tuple[Floats, Floats, Floats]:
+        if self.link.span != (-INF, INF):
+            eta = eta.clip(*self.link.span)
+        mu = self.link.mean(eta)
+        return eta, mu, self.link.complement(eta, mu) if self.variance.needs_rest else mu
+
+    def _residual(self, y: Floats, mu: Floats, rest: Floats) -> Floats:
+        return y * rest - (1 - y) * mu if self.variance.needs_rest else y - mu
+
+    def deviance(self, y: Floats, eta: Floats) -> Floats:
+        inside, mu, rest = self._parts(eta)
+        deviance = self.variance.deviance(y, mu, rest)
+        if inside is not eta and (inside != eta).any():
+            # Carry on along the tangent, so that the deviance agrees with the score out there.
+            deviance += np.abs(2 * self.score(y, inside) * np.nan_to_num(eta - inside))
+        return deviance
+
+    def score(self, y: Floats, eta: Floats) -> Floats:
+        """Minus the derivative of half the deviance. This is the innermost loop."""
+        gain = self._canonical_gain
+        if gain is not None:
+            residual = self.link.mean(eta)
+            np.subtract(y, residual, out=residual)
+            return residual if gain == 1 else gain * residual
+        eta, mu, rest = self._parts(eta)
+        score = self.link.slope(eta, mu) / self.variance.value(mu, rest)
+        score *= self._residual(y, mu, rest)
+        return score
+
+    def derivatives(self, y: Floats, eta: Floats, *, observed: bool) -> tuple[Floats, Floats]:
+        """The score, and the observed or the expected curvature of half the deviance."""
+        eta, mu, rest = self._parts(eta)
+        variance, residual = self.variance.value(mu, rest), self._residual(y, mu, rest)
+        if self._canonical_gain is not None:
+            return self._canonical_gain * residual, self._canonical_gain**2 * variance
+        slope = self.link.slope(eta, mu)
+        gain = slope / variance
+        score, curvature = gain * residual, gain * slope
+        if observed:
+            curvature -= score * (self.link.bend(eta, mu) - gain * self.variance.derivative(mu))
+        return score, curvature

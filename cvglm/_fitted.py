@@ -1,0 +1,83 @@
+"""Reads the arguments of ``cv_glm`` off a statsmodels GLM."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ._errors import CVGLMError
+from ._families import Family, resolve_family
+from ._frame import Frame
+from ._types import Floats
+
+
+def arguments_of_fitted(
+    fitted: Any, frame: Frame, family: Any, weights: Any, offset: Any
+) -> tuple[str, Family, Floats | None, Floats | None]:
+    """The formula, family, weights and offset."""
+    from statsmodels.genmod.generalized_linear_model import GLM
+
+    model = getattr(fitted, "model", fitted)
+    if type(model) is not GLM or not isinstance(getattr(model, "formula", None), str):
+        raise CVGLMError(
+            "formula must be text such as 'y ~ x', or a statsmodels GLM made from a formula "
+            f"with smf.glm, not {type(model).__name__}{' on arrays' * (type(model) is GLM)}."
+        )
+    results = getattr(fitted, "_results", fitted)
+    if (
+        "Regularized" in type(results).__name__
+        or hasattr(results, "constraints")
+        or hasattr(results, "regularized")
+    ):
+        raise CVGLMError(
+            "A penalised or constrained fit cannot stand in for the formula, since each fold would "
+            "be fitted without that. Pass the formula, with ridge= for an L2 penalty."
+        )
+    own = resolve_family(model.family)
+    is_default = isinstance(family, str) and family == "gaussian"
+    if (
+        weights is not None
+        or offset is not None
+        or not (is_default or resolve_family(family) == own)
+    ):
+        raise CVGLMError(
+            "A fitted model brings its own family, weights and offset. Leave those arguments out, "
+            "or pass the formula as text."
+        )
+    weights = model.var_weights * model.freq_weights
+    parts = [
+        part
+        for part in (getattr(model, "offset", None), getattr(model, "exposure", None))
+        if part is not None
+    ]
+    return (
+        model.formula,
+        own,
+        None if np.all(weights == 1) else _on_frame(weights, model, frame),
+        _on_frame(sum(np.asarray(part) for part in parts), model, frame)
+        if parts
+        else None,  # exposure is logged
+    )
+
+
+def _on_frame(values: Any, model: Any, frame: Frame) -> Floats:
+    """The model's values at the frame's rows, with NaN for the rows that it dropped."""
+    values = np.asarray(values, dtype=float)
+    original = getattr(model.data.frame, "index", None)
+    dropped = getattr(model.data, "missing_row_idx", [])
+    count = len(values) + len(dropped)
+    original = original if isinstance(original, pd.Index) else pd.RangeIndex(count)
+    if len(original) == count:
+        whole = np.full(count, np.nan)
+        whole[np.delete(np.arange(count), dropped)] = values
+        series = pd.Series(whole, index=original)
+    else:
+        series = pd.Series(values, index=model.data.row_labels)
+    if series.index.equals(frame.index) or (
+        series.index.is_unique and frame.index.isin(series.index).all()
+    ):
+        return frame.numbers(series, "The fitted model's weights or offset")
+    raise CVGLMError(
+        "The fitted model's weights or offset belong to other rows than those of data. "
+        "Pass the data that it was fitted to."
+    )

@@ -1,0 +1,191 @@
+"""A formula bound to its rows: gives the response, offset and design matrix for any fold."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._columns import Factor, as_pandas, missing, numbers, numeric_text_problem, take
+from .._errors import CVGLMError, counted, show
+from .._frame import Frame
+from .._types import Bools, Floats
+from . import names
+from .bases import orthogonal_powers
+from .binder import Binder
+from .coding import Coding, TermList, code_terms
+from .expression import Expression
+from .powers import PowerSeries, find_power_series
+from .scope import Scope
+from .syntax import Node, parse
+from .terms import expand_terms
+from .training import Training
+
+
+@dataclass(frozen=True)
+class Matrices:
+    X: Floats
+    coding: Coding
+    response: Any
+    offset: Floats
+
+
+@dataclass(frozen=True)
+class Design:
+    formula: str
+    response: Expression
+    factors: list[Expression]
+    offsets: list[Expression]
+    terms: TermList
+    has_intercept: bool
+    columns: dict[str, Any]
+    index: pd.Index
+    values: dict[Expression, Any]  # as learned from all rows
+
+    @cached_property
+    def factor_names(self) -> list[str]:
+        return [factor.column or factor.node.span.text for factor in self.factors]
+
+    def term_name(self, term: tuple[int, ...]) -> str:
+        return ":".join(self.factor_names[place] for place in term) or "Intercept"
+
+    def is_categorical(self, term: tuple[int, ...]) -> bool:
+        return all(isinstance(self.values[self.factors[place]], Factor) for place in term)
+
+    @cached_property
+    def spans_constant(self) -> bool:
+        return self.has_intercept or any(map(self.is_categorical, self.terms))
+
+    @cached_property
+    def power_series(self) -> list[PowerSeries]:
+        return find_power_series(self.factors, self.terms) if self.spans_constant else []
+
+    def evaluate(self, expression: Expression) -> Any:
+        return expression.evaluate(self.columns, Training())
+
+    def incomplete(self) -> Bools:
+        """The rows that lack a value, unlike those where a transform fails."""
+        rows = np.zeros(len(self.index), dtype=bool)
+        for expression, value in self.values.items():
+            absent = missing(value)
+            if absent.any() and not expression.makes_missing:
+                absent &= np.any([missing(self.columns[key]) for key in expression.columns], axis=0)
+            rows |= absent
+        return rows
+
+    def restricted(self, rows: Bools) -> "Design":
+        """The design that has only these rows. They must be complete."""
+        design = self
+        if not rows.all():
+            columns = {key: take(column, rows) for key, column in self.columns.items()}
+            values = {
+                e: e.evaluate(columns, Training()) if e.learning or e.column else take(value, rows)
+                for e, value in self.values.items()
+            }
+            design = replace(self, columns=columns, index=self.index[rows], values=values)
+        for expression, value in design.values.items():
+            design._check(expression, value, "")
+        return design
+
+    def _check(self, expression: Expression, value: Any, context: str) -> None:
+        text = expression.node.span.text
+        if (
+            isinstance(value, Factor)
+            and expression.column
+            and (problem := numeric_text_problem(value))
+        ):
+            raise CVGLMError(
+                f"Cannot use the column {show(expression.column)}: {problem}. "
+                f"If its values are meant as levels, write factor({text})."
+            )
+        if not isinstance(value, Factor) and np.isfinite(numbers(value).sum()):
+            return
+        bad = missing(value) if isinstance(value, Factor) else ~np.isfinite(numbers(value))
+        rows = np.flatnonzero(bad.reshape(len(self.index), -1).any(axis=1))
+        if len(rows):
+            raise expression.node.span.error(
+                f"{text} is infinite or undefined at {counted('row', self.index[rows])}{context}, "
+                f"where {self.describe(expression.columns, rows[0])}. "
+                "Drop such rows, or use a transform that is defined there."
+            )
+
+    def describe(self, keys: frozenset[str], row: int) -> str:
+        """The values of some columns at a row, for a message."""
+        cells = {
+            key: np.ravel(as_pandas(take(self.columns[key], [row])))[0] for key in sorted(keys)
+        }
+        return " and ".join(f"{key} is {show(cell)}" for key, cell in cells.items())
+
+    def matrices(
+        self,
+        training: Bools | None = None,
+        moving: set[Expression] | None = None,
+        *,
+        any_basis: bool = False,
+    ) -> Matrices:
+        """Values at all rows, with the ``moving`` expressions, or all, learned from ``training``.
+
+        With ``any_basis`` only the span of the columns matters, so they may be better conditioned.
+        """
+        values = dict(self.values)
+        for expression in values if moving is None else moving:
+            if training is not None and expression.learning:
+                values[expression] = expression.evaluate(self.columns, Training(training))
+                self._check(expression, values[expression], " when it is learned without a fold")
+        n = len(self.index)
+        inputs = [_ready(values[factor]) for factor in self.factors]
+        for series in self.power_series if any_basis else ():
+            x = self.evaluate(series.base)
+            if not isinstance(x, Factor) and numbers(x).ndim == 1:
+                basis = orthogonal_powers(Training(training), numbers(x), series.degree)[0]
+                for place, exponents in series.exponents.items():
+                    inputs[place] = basis[:, np.subtract(exponents, 1)]
+        coding = code_terms(self.terms, self.has_intercept, inputs, self.factor_names, n)
+        offset = np.zeros(n)
+        for expression in self.offsets:
+            try:
+                offset += numbers(values[expression]).reshape(n)
+            except ValueError as error:
+                raise expression.failure(error) from None
+        return Matrices(coding.build(inputs, n), coding, values[self.response], offset)
+
+
+def _ready(value: Any) -> Any:
+    if not isinstance(value, Factor):
+        return numbers(value)
+    return value.without_unused() if not hasattr(value.contrast, "matrix") else value
+
+
+def read_formula(formula: str, frame: Frame, scope: Scope) -> Design:
+    """The design on all of the frame's rows, incomplete ones too."""
+    left, right = parse(formula)
+    binder = Binder(frame, scope)
+    response = binder.rows(left)
+    terms = expand_terms(
+        right, [name for name in frame.names if name not in response.expression.columns]
+    )
+    for node in terms.removed:
+        if node.kind == "name" and node.value not in frame:
+            raise names.unknown_column(node, frame)
+    _refuse_response_as_term(left, terms.factors, terms.terms)
+    factors = [binder.rows(node) for node in terms.factors]
+    offsets = [binder.rows(node) for node in terms.offsets]
+    return Design(
+        formula=formula,
+        response=response.expression,
+        factors=[factor.expression for factor in factors],
+        offsets=[offset.expression for offset in offsets],
+        terms=terms.terms,
+        has_intercept=terms.has_intercept,
+        columns=binder.columns,
+        index=frame.index,
+        values=dict([response, *factors, *offsets]),
+    )
+
+
+def _refuse_response_as_term(response: Node, factors: tuple[Node, ...], terms: TermList) -> None:
+    if response in factors and (factors.index(response),) in terms:
+        raise factors[factors.index(response)].span.error(
+            f"The response {response.span.text} is also a predictor. Take it off the right side."
+        )

@@ -1,0 +1,244 @@
+"""R's functions of numbers: those that work row by row, and summaries of the training rows."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._columns import Factor, Times, as_pandas, logical, missing, numbers, plain_label, read_column
+from .._errors import CVGLMError
+from .operators import aligned, sequence
+from .registry import builtin
+from .training import Training
+
+
+def _special(name: str) -> Callable[[Any], Any]:
+    def apply(x: Any) -> Any:
+        from scipy import special
+
+        return getattr(special, name)(x)
+
+    return apply
+
+
+def _register_elementwise(name: str, function: Callable[[Any], Any]) -> None:
+    builtin(name)(lambda x: function(numbers(x)))
+
+
+_SAME_IN_NUMPY = "abs sqrt exp expm1 log2 log10 log1p sin cos tan sinh cosh tanh floor trunc sign"
+_IN_SCIPY = {"plogis": "expit", "qlogis": "logit", "pnorm": "ndtr", "qnorm": "ndtri"}
+for _name, _function in {
+    **{name: getattr(np, name) for name in _SAME_IN_NUMPY.split()},
+    **{
+        f"a{name}": getattr(np, f"arc{name}")
+        for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
+    },
+    **{name: _special(theirs) for name, theirs in _IN_SCIPY.items()},
+    "ceiling": np.ceil, "gamma": _special("gamma"), "lgamma": _special("gammaln"),
+}.items():
+    _register_elementwise(_name, _function)
+
+
+@builtin("I", "offset", "as.vector")
+def identity(x: Any) -> Any:
+    return x
+
+
+@builtin("log")
+def log(x: Any, base: Any = None) -> Any:
+    if base is not None and np.ndim(base) == 0 and base in (2, 10):  # exact at whole powers
+        return (np.log2 if base == 2 else np.log10)(numbers(x))
+    return np.log(numbers(x)) / (1 if base is None else np.log(numbers(base)))
+
+
+@builtin("atan2")
+def atan2(y: Any, x: Any) -> Any:
+    return np.arctan2(*aligned(y, x))
+
+
+@builtin("round")
+def round_(x: Any, digits: int = 0) -> Any:
+    x, scale = numbers(x), 10.0**digits
+    if not digits:
+        return np.round(x)
+    # The nearer of the two candidates as doubles, where numpy rounds the scaled value.
+    down = np.floor(x * scale)
+    low, high = down / scale, np.ceil(x * scale) / scale
+    return np.where((x - low < high - x) | ((x - low == high - x) & (down % 2 == 0)), low, high)
+
+
+@builtin("pmin")
+def pmin(*values: Any, na_rm: bool = False) -> Any:
+    return reduce(np.fmin if na_rm else np.minimum, aligned(*values))
+
+
+@builtin("pmax")
+def pmax(*values: Any, na_rm: bool = False) -> Any:
+    return reduce(np.fmax if na_rm else np.maximum, aligned(*values))
+
+
+@builtin("ifelse")
+def ifelse(test: Any, yes: Any, no: Any) -> Any:
+    if any(
+        isinstance(v, str) or (isinstance(v, Factor) and v.kind != "logical") for v in (yes, no)
+    ):
+        test = numbers(test)
+        yes, no = (
+            v.labels() if isinstance(v, Factor) else np.array(v, dtype=object) for v in (yes, no)
+        )
+        labels = np.where(np.isnan(test), None, np.where(test != 0, yes, no))
+        return labels.item() if labels.ndim == 0 else read_column(pd.Series(labels))
+    is_logical = all(isinstance(v, bool | Factor) for v in (yes, no))
+    test, yes, no = aligned(test, yes, no)
+    chosen = np.where(np.isnan(test), np.nan, np.where(test != 0, yes, no))
+    return logical(chosen) if is_logical else chosen
+
+
+@builtin("is.na")
+def is_na(x: Any) -> Any:
+    return logical(missing(x))
+
+
+@builtin("xor")
+def xor(x: Any, y: Any) -> Any:
+    x, y = (np.abs(np.sign(side)) for side in aligned(x, y))
+    return logical(x - y)
+
+
+@builtin("as.logical")
+def as_logical(x: Any) -> Any:
+    return logical(numbers(x))
+
+
+@builtin("as.numeric", "as.double", makes_missing=True)
+def as_numeric(x: Any) -> Any:
+    """Text is parsed. A factor, or text with no number in it, gives its level numbers."""
+    if not isinstance(x, Factor) or x.kind == "logical":
+        return numbers(x)
+    parsed = pd.to_numeric(pd.Series(x.levels, dtype=object), errors="coerce").to_numpy(dtype=float)
+    if x.kind != "factor" and not np.isnan(parsed).all():
+        return x.by_level(parsed, np.nan)
+    return x.by_level(np.arange(1.0, len(x.levels) + 1), np.nan)
+
+
+@builtin("as.integer", makes_missing=True)
+def as_integer(x: Any) -> Any:
+    return np.trunc(as_numeric(x))
+
+
+@builtin("as.Date")
+def as_date(x: Any, format: str = "ISO8601") -> Any:
+    if isinstance(x, str):
+        return pd.to_datetime(x, format=format)
+    series = (
+        x.series
+        if isinstance(x, Times)
+        else pd.to_datetime(as_pandas(x).astype(object), format=format)
+    )
+    return read_column(series.dt.tz_localize(None).dt.normalize())
+
+
+@builtin("cbind")
+def cbind(*values: Any) -> Any:
+    arrays = [numbers(value) for value in values]
+    length = max(len(array) for array in arrays if array.ndim)
+    return np.column_stack([array if array.ndim else np.full(length, array) for array in arrays])
+
+
+@builtin("c")
+def combine(*values: Any) -> Any:
+    items = [
+        item
+        for value in values
+        if value is not None
+        for item in np.array(value, dtype=object, ndmin=1)
+    ]
+    return items if any(isinstance(item, str) for item in items) else np.array(items, dtype=float)
+
+
+@builtin("seq")
+def seq(from_: Any = 1, to: Any = None, by: Any = None, length_out: Any = None) -> Any:
+    if length_out is None:
+        return sequence(1, from_) if to is None else sequence(from_, to, by)
+    steps = sequence(0, int(length_out) - 1)
+    return from_ + steps * (by or 1) if to is None else np.linspace(from_, to, len(steps))
+
+
+def _pooled(training: Training, values: tuple[Any, ...], probabilities: list[float]) -> Any:
+    arrays = [numbers(value) for value in values]
+    return np.concatenate([training.quantiles(a, probabilities) if a.ndim else [a] for a in arrays])
+
+
+# Missing values never reach a summary, so na.rm is accepted and has nothing to do.
+
+
+@builtin("min", is_summary=True)
+def minimum(training: Training, *values: Any, na_rm: bool = True) -> Any:
+    return _pooled(training, values, [0]).min()
+
+
+@builtin("max", is_summary=True)
+def maximum(training: Training, *values: Any, na_rm: bool = True) -> Any:
+    return _pooled(training, values, [1]).max()
+
+
+@builtin("range", is_summary=True)
+def range_(training: Training, *values: Any, na_rm: bool = True) -> Any:
+    if all(type(value) is int for value in values):
+        return range(*values)  # Python's, as in C(x, levels=range(1, 5))
+    ends = _pooled(training, values, [0, 1])
+    return np.array([ends.min(), ends.max()])
+
+
+@builtin("quantile", is_summary=True)
+def quantile(
+    training: Training,
+    x: Any,
+    probs: Any = (0, 0.25, 0.5, 0.75, 1),
+    na_rm: bool = True,
+    names: bool = True,
+) -> Any:
+    return training.quantiles(numbers(x), probs)
+
+
+@builtin("median", is_summary=True)
+def median(training: Training, x: Any, na_rm: bool = True) -> Any:
+    return training.quantiles(numbers(x), 0.5)
+
+
+@builtin("IQR", is_summary=True)
+def iqr(training: Training, x: Any, na_rm: bool = True) -> Any:
+    return np.diff(training.quantiles(numbers(x), [0.25, 0.75]))[0]
+
+
+@builtin("mad", is_summary=True)
+def mad(training: Training, x: Any, na_rm: bool = True) -> Any:
+    values = training.select(numbers(x))
+    return 1.4826 * np.median(np.abs(values - np.median(values)))
+
+
+def _register_summary(name: str, function: Callable[[Any], Any]) -> None:
+    def summary(training: Training, x: Any, *, na_rm: bool = True) -> Any:
+        return function(training.select(numbers(x)))
+
+    builtin(name, is_summary=True)(summary)
+
+
+for _name, _function in {
+    "mean": np.mean,
+    "sum": np.sum,
+    "length": len,
+    "var": lambda x: np.var(x, ddof=1),
+    "sd": lambda x: np.std(x, ddof=1),
+}.items():
+    _register_summary(_name, _function)
+
+
+def count(name: str, value: Any, least: int) -> int:
+    """A setting such as a degree."""
+    value = plain_label(float(numbers(value).item())) if np.size(value) == 1 else None
+    if not isinstance(value, int) or not least <= value <= 1000:
+        raise CVGLMError(f"{name} must be a whole number from {least} to 1000")
+    return value

@@ -1,0 +1,96 @@
+"""What a name in a formula refers to."""
+
+import builtins
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import patsy.builtins
+
+from .._errors import show, suggestion
+from .._frame import Frame
+from . import bases, factors, mathematics  # noqa: F401 (importing them fills the table)
+from .registry import BUILTINS, Builtin
+from .scope import Scope
+from .syntax import Node
+from .tokens import FormulaError
+
+_RESERVED = {
+    "TRUE": True, "FALSE": False, "True": True, "False": False, "NULL": None, "None": None,
+    "Inf": np.inf, "NA": np.nan, "NaN": np.nan,
+}
+_DEFAULTS = {
+    **vars(builtins),
+    **{name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__},
+    "T": True, "F": False, "pi": np.pi, "np": np, "pd": pd,
+    "contr.treatment": patsy.Treatment, "contr.sum": patsy.Sum,
+    "contr.helmert": patsy.Helmert, "contr.poly": patsy.Poly,
+}
+# A function of the same name from these, as `from numpy import *` leaves it, yields to R's.
+_LIBRARIES = {
+    "builtins",
+    "cmath",
+    "math",
+    "numpy",
+    "pandas",
+    "patsy",
+    "scipy",
+    "sklearn",
+    "statistics",
+}
+_ROW_ORDER = "It depends on other rows, so compute it as a column first."
+_SMOOTHERS = "For a smooth term use ns() or bs()."
+_ADVICE = {
+    **dict.fromkeys(["rank", "lag", "lead", "diff", "cumsum", "rev", "sort", "ave"], _ROW_ORDER),
+    **dict.fromkeys(["s", "lo", "rcs", "pspline"], _SMOOTHERS),
+}
+
+ABSENT = object()
+
+
+def variable(name: str, scope: Scope) -> Any:
+    """The value of a name that is not a column, or ``ABSENT``."""
+    for table in (_RESERVED, scope, _DEFAULTS):
+        if name in table:
+            return table[name]
+    return ABSENT
+
+
+def function(name: str, scope: Scope) -> Any:
+    """What a name means before a bracket: a ``Builtin``, any other callable, or ``ABSENT``."""
+    own = scope.get(name)
+    if callable(own):
+        module = "numpy" if isinstance(own, np.ufunc) else getattr(own, "__module__", None) or ""
+        if name not in BUILTINS or module.split(".")[0] not in _LIBRARIES:
+            return own
+    if name in BUILTINS:
+        return BUILTINS[name]
+    return _DEFAULTS[name] if callable(_DEFAULTS.get(name)) else ABSENT
+
+
+def equivalent(target: Any, argument_count: int) -> Builtin | None:
+    """Our own form of a numpy function that would lose missing values."""
+    return BUILTINS["ifelse"] if target is np.where and argument_count == 3 else None
+
+
+def unknown_column(node: Node, frame: Frame) -> FormulaError:
+    name = node.value
+    advice = suggestion(name, frame.names)
+    for column in frame.names:
+        start = node.span.source.find(column, max(0, node.span.end - len(column)))
+        if (
+            column != name
+            and 0 <= start <= node.span.start
+            and node.span.source[start - 1 : start] != "`"
+            and not column.isidentifier()
+        ):
+            advice = f" For the column {show(column)}, write `{column}` in backticks."
+    return node.span.error(f"{show(name)} is not a column of the data.{advice}")
+
+
+def unknown_function(node: Node) -> FormulaError:
+    name = node.value
+    advice = f" {_ADVICE[name]}" if name in _ADVICE else suggestion(name, BUILTINS)
+    return node.span.error(
+        f"The function {show(name)} is not supported, and is not one of yours.{advice}"
+    )

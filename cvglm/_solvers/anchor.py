@@ -1,0 +1,146 @@
+"""The fit on all rows, in the coordinates where its Hessian is the identity.
+
+Every fast path finds a fold's fit as a displacement ``d`` from this one: row ``j`` then has the
+predictor ``eta[j] + Z[:, j] @ d``. Rows and folds run along the last axis from here on.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._families import Family
+from .._partition import Partition
+from .._types import Bools, Floats, Ints, chunks
+from .descent import Objective
+from .linalg import cholesky_root, condition, gram, row_norms
+from .problem import Problem
+from .single import Fit, Status
+
+_WHITENED_IN_ONE_PASS = 300.0  # condition; the error is its square times the rounding
+
+
+@dataclass(frozen=True)
+class Anchor:
+    family: Family
+    Z: Floats  # (p, n)
+    eta: Floats
+    y: Floats
+    weights: Floats  # zero for separated rows, which have no say in the finite part
+    score: Floats
+    curvature: Floats
+    penalty: Floats  # (p, p)
+    pull: Floats  # (p,) the penalty's gradient
+    beta: Floats  # (p,) in the fit's basis
+    whitening: Floats  # (p, p) from a displacement to a change in beta
+    cell_count: int  # the first coordinates, of which a row has at most one
+    escape_class: Ints | None  # separated rows that leave together share one; -1 for the rest
+
+    @cached_property
+    def gradient(self) -> Floats:
+        """What rounding left of the full fit's gradient."""
+        return self.Z @ self.score - self.pull
+
+    @cached_property
+    def unit(self) -> Floats:
+        return np.abs(self.family.unit(self.eta))
+
+    @cached_property
+    def reach(self) -> Floats:
+        """The most that a displacement of length one moves each predictor, in units."""
+        return row_norms(self.Z.T) / self.unit
+
+    @cached_property
+    def typical_reach(self) -> float:
+        return float(np.median(self.reach[:: max(1, len(self.y) // 1000)]))
+
+    @cached_property
+    def noise(self) -> float:
+        """A residual's usual size in units, up to 1. Tolerances shrink with it."""
+        size = np.abs(self.score).sum() / np.nansum(np.abs(self.curvature) * self.unit)
+        return float(np.clip(np.nan_to_num(size, nan=1.0), 1e-4, 1.0))
+
+    @cached_property
+    def cell_of_row(self) -> Ints:
+        """The cell coordinate that each row has, or ``cell_count`` if it has none."""
+        cells = np.full(len(self.y), self.cell_count)
+        for cell in range(self.cell_count):
+            cells[self.Z[cell] != 0] = cell
+        return cells
+
+    def keeps_separation(self, partition: Partition) -> Bools:
+        """The folds whose training rows still send every separated row to its limit."""
+        keeps = np.ones(partition.count, dtype=bool)
+        if self.escape_class is not None:
+            leaving = self.escape_class >= 0
+            classes, folds = self.escape_class[leaving], partition.fold_of_row[leaving]
+            first, last = np.full(classes.max() + 1, partition.count), np.zeros_like(classes)
+            np.minimum.at(first, classes, folds)
+            np.maximum.at(last, classes, folds)
+            keeps[first[first == last[: len(first)]]] = False
+        return keeps
+
+
+def anchor_at(problem: Problem, fit: Fit, leading: Ints | None) -> Anchor | None:
+    """The anchor at a full fit, or ``None`` where no fold can be solved from it."""
+    finite = fit.finite or fit
+    if finite.status != Status.CONVERGED:
+        return None
+    basis, family = finite.basis, fit.family
+    columns = basis.apply(problem.X)
+    eta, weights, escape_class = columns @ finite.beta + problem.offset, problem.weights, None
+    if fit.finite is not None:
+        directions = fit.directions(problem.X)
+        escape_class = _escape_classes(basis.escapes(problem.X), directions, weights)
+        eta = np.where(directions, family.limit(directions), eta)
+        weights = np.where(directions, 0.0, weights)
+    penalty = basis.penalty(problem)
+    objective = Objective(columns, problem.y, weights, problem.offset, penalty, family)
+    score, curvature = objective.derivatives(eta, observed=True)
+    score[weights == 0] = curvature[weights == 0] = 0
+
+    # With the disjoint columns first, a triangular whitening leaves them disjoint.
+    is_cell = (
+        np.zeros(len(basis.kept), dtype=bool) if leading is None else np.isin(basis.kept, leading)
+    )
+    order = np.argsort(~is_cell, kind="stable")
+    whitening = np.eye(len(order))
+    Z = np.empty((len(order), len(eta))) if columns is problem.X else columns.T
+    for _ in range(3):
+        hessian = gram(columns, curvature) + whitening.T @ penalty @ whitening
+        root = cholesky_root(hessian[order][:, order])
+        if root is None:
+            return None
+        inverse = np.linalg.inv(root)
+        change = inverse[np.argsort(order)]
+        for rows in chunks(len(eta)):
+            Z[:, rows] = change.T @ columns[rows].T
+        columns, whitening, order = Z.T, whitening @ change, np.arange(len(order))
+        if condition(root, inverse) < _WHITENED_IN_ONE_PASS:
+            break
+    if escape_class is not None:
+        Z[:, directions != 0] = 0
+    return Anchor(
+        family=family,
+        Z=Z,
+        eta=eta,
+        y=problem.y,
+        weights=weights,
+        score=score,
+        curvature=curvature,
+        penalty=whitening.T @ penalty @ whitening,
+        pull=whitening.T @ penalty @ finite.beta,
+        beta=finite.beta,
+        whitening=whitening,
+        cell_count=int(is_cell.sum()),
+        escape_class=escape_class,
+    )
+
+
+def _escape_classes(escapes: Floats, directions: Floats, weights: Floats) -> Ints:
+    leaving = (directions != 0) & (weights > 0)
+    headings = escapes[leaving] / (np.abs(escapes[leaving]).max(axis=0) + 1e-300)
+    headings /= row_norms(headings)[:, None]
+    classes = np.full(len(directions), -1)
+    classes[leaving] = np.unique(headings.round(7) + 0.0, axis=0, return_inverse=True)[1].ravel()
+    return classes

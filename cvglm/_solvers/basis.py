@@ -1,0 +1,152 @@
+"""A well-conditioned basis for a design's columns, with the aliased ones left out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._types import Bools, Floats, Ints, chunks
+from .linalg import cholesky_root, condition, gram
+from .problem import Problem
+
+_USABLE_AS_GIVEN = 100.0  # condition up to which the columns need no change
+_CHOLESKY_LIMIT = 1e5  # condition up to which the Gram matrix reveals the rank
+_ALIASED = 1e-13  # a column that the others reproduce to this relative error adds nothing
+_OFF_THE_SPAN = 1e-9
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The columns ``(X - centre) @ transform``, which span what the training rows' ``X`` spans."""
+
+    centre: Floats  # (p,)
+    transform: Floats  # (p, rank)
+    kept: Ints  # the columns that are not aliased
+    null: Floats  # (p, p - rank): centred combinations that are zero on the training rows
+    scale: Floats  # (p,) typical sizes of the columns
+    condition: float
+    is_identity: bool
+
+    def apply(self, X: Floats) -> Floats:
+        """The basis at the rows of ``X``. It is ``X`` itself where that needs no change."""
+        if self.is_identity:
+            return X
+        Z = np.empty((len(X), len(self.kept)), order="F")
+        for rows in chunks(len(X)):
+            Z[rows] = (self.transform.T @ (X[rows] - self.centre).T).T
+        return Z
+
+    def penalty(self, problem: Problem) -> Floats:
+        """The problem's penalty matrix in this basis."""
+        return (self.transform.T * problem.penalty) @ self.transform
+
+    def escapes(self, X: Floats) -> Floats:
+        """(n, p - rank): how far each row lies off the training rows' span, less rounding."""
+        centred = X - self.centre
+        moves = centred @ self.null
+        noise = (
+            _OFF_THE_SPAN * np.abs(centred) + 10 * _ALIASED * (np.abs(X) + self.scale)
+        ) @ np.abs(self.null)
+        return np.where(np.abs(moves) > noise, moves, 0.0)
+
+    def unseen(self, X: Floats) -> Bools:
+        """The rows whose prediction the training rows leave open."""
+        if not self.null.size:
+            return np.zeros(len(X), dtype=bool)
+        return np.any(self.escapes(X) != 0, axis=1)
+
+    def coefficients(self, centred: Floats, intercept: int | None) -> Floats:
+        """From coefficients on the centred columns to those on the original ones."""
+        shift = 0 if intercept is None else np.eye(1, len(centred), intercept)[0]
+        return centred - shift * (self.centre @ centred)
+
+    @property
+    def aliased(self) -> Ints:
+        """The columns that are left out, in the order of ``null``."""
+        return np.delete(np.arange(len(self.centre)), self.kept)
+
+
+def find_basis(problem: Problem, weights: Floats, leading: Ints | None = None) -> Basis:
+    """The basis that the rows with positive ``weights`` and the penalty determine.
+
+    ``leading`` columns have no row in common. Unless aliased, they stay as they are up to scale.
+    """
+    X, p = problem.X, problem.X.shape[1]
+    leading = np.empty(0, dtype=int) if leading is None else leading
+    weights = (weights > 0).astype(float)  # their sizes have no bearing on the rank
+    count = max(weights.sum(), 1.0)
+    cross = gram(X, weights)
+    centre = np.zeros(p)
+    norms = np.sqrt(cross.diagonal() + problem.penalty)
+    kept, null = np.flatnonzero(norms), np.eye(p)[:, norms == 0]
+    root = cholesky_root((cross + np.diag(problem.penalty))[kept][:, kept])
+    conditioning = np.inf if root is None else condition(root, np.linalg.inv(root))
+    if root is None or conditioning > _CHOLESKY_LIMIT:
+        if problem.intercept is not None:
+            centre = weights @ X / count
+            # Subtracting a constant is exact for timestamps, and would only blur a dummy.
+            centre[np.abs(centre) * np.sqrt(count) < 0.9 * norms] = 0
+            centre[[problem.intercept, *leading]] = 0
+        whole = _householder_root(X, weights, centre, problem.penalty)
+        kept, null, conditioning = _independent_columns(whole, norms)
+        root = whole[:, kept]
+    is_leading = np.isin(kept, leading) if len(leading) else np.zeros(len(kept), dtype=bool)
+    order = np.argsort(~is_leading, kind="stable")
+    transform = np.zeros((p, len(kept)))
+    is_identity = conditioning <= _USABLE_AS_GIVEN and len(kept) == p and not centre.any()
+    if conditioning <= _USABLE_AS_GIVEN:
+        transform[kept, np.arange(len(kept))] = 1
+    else:
+        root = np.linalg.qr(root[:, order], mode="r")
+        diagonal = is_leading.sum()
+        root[:diagonal, :diagonal] *= np.eye(diagonal)
+        transform[kept[order][:, None], order] = np.linalg.inv(root)
+    return Basis(centre, transform, kept, null, norms / np.sqrt(count), conditioning, is_identity)
+
+
+def _householder_root(X: Floats, weights: Floats, centre: Floats, penalty: Floats) -> Floats:
+    root = np.diag(np.sqrt(penalty))
+    for rows in chunks(len(X), max(4096, 8 * X.shape[1])):
+        part = (X[rows] - centre) * weights[rows, None]
+        root = np.linalg.qr(np.vstack([part, root]), mode="r")
+    return root
+
+
+def _independent_columns(root: Floats, norms: Floats) -> tuple[Ints, Floats, float]:
+    """Keep each column that the earlier ones do not reproduce, as R does.
+
+    A residual counts as rounding by the size of the terms that cancelled in it, so the test holds
+    for a small difference of large columns too.
+    """
+    p = len(norms)
+    kept: list[int] = []
+    null = []
+    orthonormal, inverse = np.zeros((p, p)), np.zeros((p, p))
+    for column in range(p):
+        Q = orthonormal[: len(kept)]
+        residual, combination = root[:, column].copy(), np.eye(1, p, column)[0]
+        for _ in range(2):  # Gram-Schmidt is stable on its second pass
+            shares = Q @ residual
+            residual -= shares @ Q
+            combination -= shares @ inverse[: len(kept)]
+        length = np.linalg.norm(residual)
+        terms = np.abs(combination) * norms
+        if length > _ALIASED * np.linalg.norm(terms):
+            orthonormal[len(kept)], inverse[len(kept)] = residual / length, combination / length
+            kept.append(column)
+        else:
+            null.append(combination)
+    conditioning = condition(root, inverse.T)
+    return np.array(kept, dtype=int), np.reshape(null, (len(null), p)).T, conditioning
+
+
+def disjoint_columns(X: Floats) -> Ints:
+    """Columns that share no row, such as a factor's dummies, the rarest first."""
+    sample = X[:: max(1, len(X) // 64)]
+    candidates = np.flatnonzero(np.any(sample == 0, axis=0))
+    supports = {column: X[:, column] != 0 for column in candidates}
+    taken, chosen = np.zeros(len(X), dtype=bool), []
+    for column in sorted(supports, key=lambda column: np.count_nonzero(supports[column])):
+        if supports[column].any() and not (taken & supports[column]).any():
+            taken |= supports[column]
+            chosen.append(column)
+    return np.sort(np.array(chosen, dtype=int))

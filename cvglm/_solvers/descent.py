@@ -1,0 +1,131 @@
+"""Newton's method with step control, on well-conditioned columns and valid means."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._families import Family
+from .._types import Floats, chunks
+from .linalg import cholesky_root, gram
+
+_TRUSTED_MOVE = 1e-4  # in units: a step this short changes the objective by less than its noise
+_HALVINGS = 60
+
+
+@dataclass(frozen=True)
+class Point:
+    beta: Floats
+    eta: Floats
+    value: float  # twice the objective, so the deviance where nothing is added to it
+
+
+@dataclass(frozen=True)
+class Objective:
+    """Half the deviance and the penalty, less ``barrier`` times the log distances to the edge."""
+
+    Z: Floats
+    y: Floats
+    weights: Floats
+    offset: Floats
+    penalty: Floats  # (rank, rank)
+    family: Family
+    barrier: float = 0.0
+
+    def at(self, beta: Floats) -> Point:
+        eta = self.Z @ beta + self.offset
+        if self.family.is_bounded and not self.family.is_valid(eta).all():
+            return Point(beta, eta, np.inf)
+        value = beta @ self.penalty @ beta
+        for rows in chunks(len(eta)):
+            value += self.weights[rows] @ self.family.deviance(self.y[rows], eta[rows])
+        for edge in self._edges:
+            value -= 2 * self.barrier * np.log(np.abs(eta - edge)).sum()
+        return Point(beta, eta, float(value) if np.isfinite(value) else np.inf)
+
+    @property
+    def _edges(self) -> list[float]:
+        return [edge for edge in self.family.domain if np.isfinite(edge)] if self.barrier else []
+
+    def derivatives(self, eta: Floats, *, observed: bool) -> tuple[Floats, Floats]:
+        """Each row's weighted score and curvature."""
+        score, curvature = np.empty_like(eta), np.empty_like(eta)
+        for rows in chunks(len(eta)):
+            u, c = self.family.derivatives(self.y[rows], eta[rows], observed=observed)
+            score[rows], curvature[rows] = self.weights[rows] * u, self.weights[rows] * c
+        for edge in self._edges:
+            score += self.barrier / (eta - edge)
+            curvature += self.barrier / (eta - edge) ** 2
+        return score, curvature
+
+    def step(self, point: Point, *, observed: bool) -> Floats:
+        """Newton's step. Where the objective is not convex, one that still leads downhill."""
+        score, curvature = self.derivatives(point.eta, observed=observed)
+        gradient = self.Z.T @ score - self.penalty @ point.beta
+        return _solve(gram(self.Z, curvature) + self.penalty, gradient)
+
+    def move(self, point: Point, step: Floats) -> float:
+        """The largest change that a step makes to a predictor, in units."""
+        return float(np.max(np.abs(self.Z @ step) / self.family.unit(point.eta), initial=0.0))
+
+    def advance(self, point: Point, step: Floats, move: float) -> Point | None:
+        """The first of the step and its halves that is valid and no worse."""
+        for halving in range(_HALVINGS + int(np.log2(1 + min(move, 1e300)))):
+            length = 0.5**halving
+            trial = self.at(point.beta + length * step)
+            is_short = length * move < _TRUSTED_MOVE and trial.value < np.inf
+            if is_short or trial.value <= point.value + 1e-13 * abs(point.value):
+                return trial
+        return None
+
+    def start(self) -> Point | None:
+        """R's first iterate if it is valid, else a point that is."""
+        family = self.family
+        means = family.variance.starting_means(self.y, self.weights)
+        eta = family.link.predictor(means)
+        is_usable = family.is_valid(eta)
+        if is_usable.all():
+            score, curvature = self.derivatives(eta, observed=False)
+            target = self.Z.T @ (score + curvature * (eta - self.offset))
+            point = self.at(_solve(gram(self.Z, curvature) + self.penalty, target))
+            if point.value < np.inf:
+                return point
+        if is_usable.any():
+            typical = np.average(means[is_usable], weights=self.weights[is_usable])
+        else:
+            typical = float(np.clip(0.5, *family.means))
+        level = float(family.link.predictor(np.array([typical]))[0])
+        point = self.at(_solve(self.Z.T @ self.Z, self.Z.T @ (level - self.offset)))
+        if point.value == np.inf and family.is_bounded:
+            point = self.at(self._deepest_point(level))
+        return point if point.value < np.inf else None
+
+    def _deepest_point(self, level: float) -> Floats:
+        """Coefficients that keep the predictors furthest inside the domain, up to ``level``."""
+        from scipy.optimize import linprog
+
+        n, rank = self.Z.shape
+        sides = [(s, e) for s, e in zip((-1, 1), self.family.domain, strict=True) if np.isfinite(e)]
+        depth = min(abs(level - edge) for _, edge in sides)
+        scale = np.abs(self.Z).max(axis=0, initial=0.0)
+        solution = linprog(
+            -np.eye(1, rank + 1, rank)[0],
+            np.vstack([np.column_stack([side * self.Z / scale, np.ones(n)]) for side, _ in sides]),
+            np.concatenate([side * (edge - self.offset) / depth for side, edge in sides]),
+            bounds=[(None, None)] * rank + [(None, 1)],
+        )
+        return np.zeros(rank) if solution.x is None else solution.x[:rank] * depth / scale
+
+    def with_barrier(self, barrier: float) -> "Objective":
+        return replace(self, barrier=barrier)
+
+
+def _solve(hessian: Floats, gradient: Floats) -> Floats:
+    if not (np.isfinite(hessian).all() and np.isfinite(gradient).all()):
+        return np.full_like(gradient, np.nan)
+    scale = np.sqrt(np.abs(hessian.diagonal())) + 1e-150
+    hessian = hessian / scale / scale[:, None]
+    root = cholesky_root(hessian)
+    if root is not None and root.diagonal().min(initial=1.0) > 1e-7:
+        return np.linalg.solve(hessian, gradient / scale) / scale
+    values, vectors = np.linalg.eigh(hessian)
+    return vectors @ (vectors.T @ (gradient / scale) / np.maximum(np.abs(values), 1e-15)) / scale

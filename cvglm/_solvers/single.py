@@ -1,0 +1,213 @@
+"""The safeguarded solver: one fit, from a cold start, that says how it ended."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+import numpy as np
+
+from .._families import Family
+from .._types import Bools, Floats, Ints
+from .basis import Basis, find_basis
+from .descent import Objective, Point
+from .problem import Problem
+
+_R_ITERATIONS, _R_EPSILON = 25, 1e-8  # glm.control()
+_MOST_ITERATIONS = 200
+_CONVERGED_MOVE = 1e-7  # Newton squares it, so the step that follows is lost in rounding
+_BARRIERS = 10.0 ** -np.arange(2, 13)
+_WARM_UP_ROWS = 20_000
+
+
+class Status(IntEnum):
+    CONVERGED = 0
+    SEPARATED = 1  # some predictors are infinite at the maximum
+    BOUNDARY = 2  # some training means are at the edge of their range
+    FAILED = 3
+
+
+@dataclass(frozen=True)
+class Fit:
+    family: Family
+    basis: Basis
+    beta: Floats
+    status: Status
+    # Under quasi-separation: the fit of the rows that stay finite, and the direction in its
+    # null space along which the others leave. ``beta`` is then where R would stop.
+    finite: "Fit | None" = None
+    escape: Floats | None = None
+
+    def predictor(self, problem: Problem) -> Floats:
+        if self.finite is None:
+            return self.basis.apply(problem.X) @ self.beta + problem.offset
+        directions = self.directions(problem.X)
+        return np.where(directions, self.family.limit(directions), self.finite.predictor(problem))
+
+    def coefficients(self, problem: Problem) -> Floats:
+        """On the problem's columns. An infinite one is just large enough to reach the limit."""
+        if self.finite is None or self.escape is None:
+            return self.basis.coefficients(self.basis.transform @ self.beta, problem.intercept)
+        basis, finite = self.finite.basis, self.finite.coefficients(problem)
+        heading = basis.coefficients(basis.null @ self.escape, problem.intercept)
+        directions = self.directions(problem.X)
+        X = problem.X[directions != 0]
+        gaps = (self.family.limit(directions) - problem.offset)[directions != 0] - X @ finite
+        return finite + heading * (gaps / (X @ heading)).max()
+
+    def directions(self, X: Floats) -> Floats:
+        """+1 or -1 for the rows whose predictor is infinite, and 0 for the rest."""
+        if self.finite is None or self.escape is None:
+            return np.zeros(len(X))
+        escapes = self.finite.basis.escapes(X)
+        moves = escapes @ self.escape
+        return np.sign(moves) * (np.abs(moves) > 1e-6 * (np.abs(escapes) @ np.abs(self.escape)))
+
+
+def fit_fixed_family(problem: Problem, training: Bools, leading: Ints | None = None) -> Fit:
+    """Fit the ``training`` rows. ``leading`` is as in ``find_basis``."""
+    problem = problem.restricted(training & (problem.weights > 0))
+    family = problem.family
+    basis = find_basis(problem, problem.weights, leading)
+    Z = basis.apply(problem.X)
+    objective = Objective(
+        Z, problem.y, problem.weights, problem.offset, basis.penalty(problem), family
+    )
+    fit = Fit(family, basis, np.zeros(Z.shape[1]), Status.FAILED)
+    if family.is_linear:
+        # The second step removes the rounding of the normal equations.
+        for _ in range(2):
+            point = Point(fit.beta, Z @ fit.beta + problem.offset, 0.0)
+            fit = replace(fit, beta=fit.beta + objective.step(point, observed=False))
+        return replace(fit, status=Status.CONVERGED)
+    start = _warm_start(objective) or objective.start()
+    if start is None:
+        return fit
+    point, r_stop = _score_as_r_does(objective, start)
+    directions = family.escape_directions(problem.y)
+    point, ending = _newton(
+        objective, point, problem, directions, replace(fit, beta=r_stop), leading
+    )
+    if ending is not None:
+        return ending
+    if not family.is_bounded:
+        return fit
+    return _fit_on_boundary(objective, start, problem, directions, fit, leading)
+
+
+def _warm_start(objective: Objective) -> Point | None:
+    """On many rows, the early iterations need only a sample of them."""
+    stride = len(objective.y) // _WARM_UP_ROWS
+    if stride < 5 or objective.family.is_bounded:
+        return None
+    o, rows = objective, slice(None, None, stride)
+    Z = np.asfortranarray(o.Z[rows])
+    sample = replace(o, Z=Z, y=o.y[rows], weights=o.weights[rows] * stride, offset=o.offset[rows])
+    start = sample.start() if np.all(np.count_nonzero(Z, axis=0) > 200) else None
+    if start is None:
+        return None
+    rough, _ = _score_as_r_does(sample, start)
+    if sample.move(rough, sample.step(rough, observed=False)) > 0.01:
+        return None
+    point = objective.at(rough.beta)
+    return point if point.value < 2 * rough.value else None
+
+
+def _score_as_r_does(objective: Objective, point: Point) -> tuple[Point, Floats]:
+    """Fisher scoring to R's stop rule: where separated data have no maximum, this is the answer."""
+    for _ in range(_R_ITERATIONS - 1):
+        step = objective.step(point, observed=False)
+        move = objective.move(point, step)
+        after = objective.advance(point, step, move)
+        if after is None:
+            break
+        before, point = point, after
+        if move < 0.01 or abs(point.value - before.value) < _R_EPSILON * (abs(point.value) + 0.1):
+            break
+    return point, point.beta
+
+
+def _newton(
+    objective: Objective,
+    point: Point,
+    problem: Problem,
+    directions: Floats,
+    fit: Fit,
+    leading: Ints | None,
+) -> tuple[Point, Fit | None]:
+    """Run to a maximum or to proof that there is none. Give no fit where neither is reached."""
+    previous, family = np.inf, objective.family
+    for _ in range(_MOST_ITERATIONS):
+        step = objective.step(point, observed=True)
+        move = objective.move(point, step)
+        if move < _CONVERGED_MOVE or previous <= move < 1e-4:  # the second is rounding's floor
+            return point, replace(fit, beta=point.beta + step, status=Status.CONVERGED)
+        if move > 1e-3 and directions.any():
+            separated = _separation(objective, point, step, problem, directions, fit, leading)
+            if separated is not None:
+                return point, separated
+        after = objective.advance(point, step, move)
+        if after is None:
+            break
+        point, previous = after, move
+        if family.is_bounded and not objective.barrier and _is_at_edge(family, point.eta):
+            break
+    return point, None
+
+
+def _is_at_edge(family: Family, eta: Floats, closeness: float = 1e-11) -> bool:
+    distances = np.minimum(eta - family.domain[0], family.domain[1] - eta)
+    return bool(distances.min() < closeness * max(np.median(distances), np.abs(eta).mean()))
+
+
+def _separation(
+    objective: Objective,
+    point: Point,
+    step: Floats,
+    problem: Problem,
+    directions: Floats,
+    fit: Fit,
+    leading: Ints | None,
+) -> Fit | None:
+    """The limiting fit, if a direction improves some rows for ever and leaves the rest alone."""
+    fit = replace(fit, status=Status.SEPARATED)
+    if not problem.penalty.any() and np.all(directions * (point.eta - problem.offset) > 0):
+        return fit
+    moves = objective.Z @ step
+    noise = 1e-6 * np.abs(moves).max()
+    leaving = directions * moves > noise
+    if np.any(np.abs(moves[~leaving]) > noise):
+        return None
+    if leaving.all():
+        return fit if not problem.penalty.any() or np.ptp(moves) < noise else None
+    escapes = find_basis(problem, ~leaving * 1.0, leading).escapes(problem.X[leaving])
+    if not escapes.any(axis=1).all():
+        return None  # a far outlier, on its way to a finite maximum
+    scale = np.abs(escapes).max(axis=0) + 1e-300
+    escape = np.linalg.lstsq(escapes / scale, moves[leaving], rcond=1e-12)[0] / scale
+    if np.any(directions[leaving] * (escapes @ escape) <= 0):
+        return None
+    finite = fit_fixed_family(problem, ~leaving, leading)
+    status = Status.FAILED if finite.status == Status.FAILED else Status.SEPARATED
+    return replace(fit, status=status, finite=finite, escape=escape)
+
+
+def _fit_on_boundary(
+    objective: Objective,
+    point: Point,
+    problem: Problem,
+    directions: Floats,
+    fit: Fit,
+    leading: Ints | None,
+) -> Fit:
+    """Approach a maximum at the edge of the valid means from inside, behind a fading barrier."""
+    size = point.value / len(point.eta)
+    for barrier in size * _BARRIERS:
+        fenced = objective.with_barrier(barrier)
+        start = replace(fit, beta=point.beta)
+        point, ending = _newton(fenced, fenced.at(point.beta), problem, directions, start, leading)
+        if ending is None:  # rounding ends the approach early, with the last answer standing
+            return fit if barrier < 1e-8 * size else replace(fit, status=Status.FAILED)
+        if ending.status != Status.CONVERGED:
+            return ending
+        is_at_edge = _is_at_edge(objective.family, point.eta, 1e-5)
+        fit = replace(ending, status=Status.BOUNDARY if is_at_edge else Status.CONVERGED)
+    return fit

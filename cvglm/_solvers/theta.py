@@ -1,0 +1,160 @@
+"""The negative binomial with its dispersion estimated anew in each fold.
+
+The work is in ``alpha = 1 / theta``, in which the likelihood is smooth down to the Poisson at zero.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from .._families.variances import NegativeBinomial
+from .._partition import Partition
+from .._runner import Runner
+from .._types import Bools, Floats, Ints
+from . import totals
+from .anchor import Anchor, anchor_at
+from .batch import FoldFits, solve_folds
+from .problem import Problem
+from .single import Fit, Status, fit_fixed_family
+
+_MOST_ALTERNATIONS = 200
+_LARGEST_ALPHA = 1e8
+_WIDEST = 0.3  # of the distance from alpha to the likelihood's nearest pole
+_FEW_FOLDS = 4
+
+
+def fit_model(problem: Problem, training: Bools, leading: Ints | None = None) -> Fit:
+    """Fit the ``training`` rows, and theta too where the family asks for that."""
+    if not problem.family.estimates_theta:
+        return fit_fixed_family(problem, training, leading)
+    problem = problem.restricted(training & (problem.weights > 0))
+    alpha = 0.0
+    for _ in range(_MOST_ALTERNATIONS):
+        fit = _fit_at(problem, alpha, leading)
+        if fit.status == Status.FAILED:
+            return fit
+        mu = fit.family.predict(fit.predictor(problem))
+        before, alpha = alpha, _best_alpha(problem.y, mu, problem.weights, alpha)
+        if abs(alpha - before) <= 1e-9 * (alpha + 1 / mu.max()):
+            return fit
+    return replace(fit, status=Status.FAILED)
+
+
+def _fit_at(problem: Problem, alpha: float, leading: Ints | None) -> Fit:
+    fixed = replace(problem, family=problem.family.with_alpha(alpha))
+    return fit_fixed_family(fixed, np.ones(len(problem.y), dtype=bool), leading)
+
+
+def _best_alpha(y: Floats, mu: Floats, weights: Floats, guess: float) -> float:
+    from scipy.optimize import brentq
+
+    counts, place = np.unique(y, return_inverse=True)
+    count_weights = np.bincount(place, weights)
+
+    def score(alpha: float) -> float:
+        variance = NegativeBinomial(alpha)
+        of_counts = count_weights @ variance.alpha_score_of_counts(counts)
+        return float(of_counts + weights @ variance.alpha_score(y, mu))
+
+    low, high = 0.99 * guess, 1.01 * guess or 1.0
+    if score(low) <= 0:
+        low, high = 0.0, low
+        if score(low) <= 0:
+            return 0.0
+    while score(high) > 0:
+        low, high = high, 4 * high
+        if high > _LARGEST_ALPHA:
+            return _LARGEST_ALPHA
+    return float(brentq(score, low, high, xtol=1e-12 / mu.max(), rtol=1e-12))
+
+
+def solve_folds_with_theta(
+    problem: Problem,
+    anchor: Anchor,
+    leading: Ints | None,
+    partition: Partition,
+    folds: Ints,
+    runner: Runner,
+) -> FoldFits:
+    """Solve all folds at a few fixed alphas, and read each off at the root of its own score.
+
+    A fold's fit and its score are analytic in alpha, so Chebyshev interpolation is exact to
+    rounding over the narrow range that the folds' alphas cover.
+    """
+    D = np.zeros((len(anchor.Z), len(folds)))
+    solved, separated = np.zeros((2, len(folds)), dtype=bool)
+    fits = FoldFits(anchor.family, anchor.Z, anchor.eta, D, folds, solved, separated)
+    if len(folds) <= _FEW_FOLDS:
+        return fits
+    low, high, count, tolerance = _alpha_range(anchor, partition)
+    nodes = chebyshev.chebpts2(count)
+    displacements, scores, solved = [], [], ~solved
+    for alpha in low + (high - low) * (nodes + 1) / 2:
+        there = anchor_at(problem, _fit_at(problem, alpha, leading), leading)
+        if there is None or there.Z.shape != anchor.Z.shape:
+            return fits
+        fixed = solve_folds(there, partition, folds, runner)
+        solved &= fixed.solved
+        scores.append(_training_scores(there, fixed, partition, tolerance, runner))
+        change = (there.beta - anchor.beta)[:, None] + there.whitening @ fixed.D
+        displacements.append(np.linalg.inv(anchor.whitening) @ change)
+
+    to_series = np.linalg.inv(chebyshev.chebvander(nodes, count - 1))
+    series = to_series @ np.array(scores)
+    root = np.zeros(len(folds))
+    for _ in range(8):
+        slope = chebyshev.chebval(root, chebyshev.chebder(series), tensor=False)
+        step = chebyshev.chebval(root, series, tensor=False) / np.abs(slope)
+        root = np.clip(root + step, -1, 1)
+    is_poisson = (scores[0] <= 0) & (low == 0)
+    solved &= is_poisson | (np.abs(step) < 1e-7)
+    root = np.where(is_poisson | ~solved, -1, root)
+    shares = chebyshev.chebvander(root, count - 1) @ to_series
+    for share, displacement in zip(shares.T, displacements, strict=True):
+        D += share * displacement
+    D[:, ~solved] = 0
+    return replace(fits, solved=solved, separated=fixed.separated & solved)
+
+
+def _variance(anchor: Anchor) -> NegativeBinomial:
+    assert isinstance(anchor.family.variance, NegativeBinomial)
+    return anchor.family.variance
+
+
+def _alpha_range(anchor: Anchor, partition: Partition) -> tuple[float, float, int, float]:
+    """An interval for the folds' alphas, the nodes that it needs, and the score error allowed."""
+    alpha, mu = _variance(anchor).alpha, anchor.family.predict(anchor.eta)
+    pole = alpha + 1 / max(mu.max(), anchor.y.max())
+    here, nearby = (
+        anchor.weights
+        * (variance.alpha_score(anchor.y, mu) + variance.alpha_score_of_counts(anchor.y))
+        for variance in (NegativeBinomial(alpha), NegativeBinomial(alpha + 1e-4 * pole))
+    )
+    information = abs(here.sum() - nearby.sum()) / (1e-4 * pole) + 1e-300
+    shifts = (here.sum() - np.bincount(partition.fold_of_row, here)) / information
+    down, up = np.clip([-2 * shifts.min() / pole, 2 * shifts.max() / pole], 1e-5, _WIDEST)
+    low, high = max(0.0, alpha - down * pole), alpha + up * pole
+    count = int(np.ceil(np.log(1e-9) / np.log((high - low) / pole / 3)))
+    return low, high, max(count, 3), 1e-9 * np.sqrt(len(mu)) * information * pole
+
+
+def _training_scores(
+    anchor: Anchor, fits: FoldFits, partition: Partition, tolerance: float, runner: Runner
+) -> Floats:
+    """Each fold's score for alpha, over its training rows."""
+    variance, y, weights = _variance(anchor), anchor.y, anchor.weights
+
+    def score(rows: Ints | slice, eta: Floats) -> Floats:
+        return weights[rows] * variance.alpha_score(y[rows], fits.family.predict(eta))
+
+    sums, bounds = np.zeros(len(fits.folds)), np.full(len(fits.folds), np.inf)
+    if totals.is_worth_expanding(fits):
+        sums, bounds = totals.expanded_totals(fits, score)
+    loose = np.flatnonzero(bounds > tolerance)
+    sums[loose] = totals.direct_totals(fits, score, loose, runner)
+    own = weights * variance.alpha_score_of_counts(y)
+    sums += own.sum()
+    rows, eta = fits.held_out(partition)
+    own[rows] += score(rows, eta)
+    return sums - np.bincount(partition.fold_of_row, own)[fits.folds]
