@@ -16,7 +16,7 @@ from ._schemes import Folds
 from ._scoring import Scorer
 from ._solvers.anchor import anchor_at
 from ._solvers.basis import disjoint_columns
-from ._solvers.batch import FoldFits, solve_folds
+from ._solvers.batch import solve_folds
 from ._solvers.problem import Problem
 from ._solvers.single import Fit, Status
 from ._solvers.theta import fit_model, solve_folds_with_theta
@@ -215,7 +215,6 @@ def _solve_together(
     anchor = anchor_at(problem, fit, leading)
     if anchor is None:
         return None
-    fits: FoldFits
     if problem.family.estimates_theta:
         fits = solve_folds_with_theta(problem, anchor, leading, job.partition, folds, runner)
     else:

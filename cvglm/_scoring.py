@@ -5,13 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ._costs import Cost, Kink
+from ._costs import Cost
 from ._families import Family
 from ._partition import Partition
 from ._runner import Runner
 from ._solvers import totals
-from ._solvers.batch import FoldFits
-from ._solvers.taylor import RowFunction
+from ._solvers.fits import FoldFits
 from ._types import TILE, Bools, Floats, Ints, chunks
 
 _TOLERANCE = 5e-8  # on the bound for the adjusted error, relative; the error itself is far smaller
@@ -69,11 +68,12 @@ class Scorer:
             tasks = [places[block] for block in chunks(len(places), min(64, 64 * TILE // n))]
             answers = runner.map(_call_on_all_rows, (self, fits), tasks, "Adjusting for bias")
             return np.concatenate([np.empty(0), *answers])
+        if self.family.is_linear and (self.cost.is_squared_error or self.cost.name == "deviance"):
+            weights, errors = self.weights if self.cost.is_weighted else np.ones(n), fits.eta - self.y
+            changes = 2 * fits.linear_sums(weights * errors) + fits.square_sums(weights)
+            return (weights @ errors**2 + changes[fits.solved]) / n
         sums, bounds = np.zeros(len(places)), np.full(len(places), np.inf)
-        is_exact = self.family.is_linear and (
-            self.cost.is_squared_error or self.cost.name == "deviance"
-        )
-        if is_exact or totals.is_worth_expanding(fits):
+        if totals.is_worth_expanding(fits):
             sums, bounds = self._expanded(fits, places)
         # Spend the error allowance on the folds with the smallest bounds, and do the rest directly.
         allowance = (
@@ -92,42 +92,31 @@ class Scorer:
         return self.cost.losses(self.y[rows], eta, self.weights[rows], self.family)
 
     def _expanded(self, fits: FoldFits, places: Ints) -> tuple[Floats, Floats]:
-        kink, smooth = self.cost.kink, self._losses
-        if kink is not None:
-            smooth, gaps = self._branch(kink, fits.eta)
-        bounds = np.zeros(len(fits.folds))
-        if kink is not None and kink.slope is None:
-            sums = np.full(len(fits.folds), self._losses(slice(None), fits.eta).sum())
-        elif not self.family.is_linear:
-            sums, bounds = totals.expanded_totals(fits, smooth)
-        elif self.cost.name == "logloss":
-            sums, bounds = bounds, bounds + np.inf
-        else:
-            sums = totals.quadratic_totals(
-                fits, smooth, float(np.abs(self.y - fits.eta).mean()) or 1.0
-            )
-        sums = sums[places]
-        if kink is not None:
-            sums += totals.crossing_totals(
-                fits, lambda r, eta: self._losses(r, eta) - smooth(r, eta), gaps, places
-            )
-        return sums, bounds[places]
-
-    def _branch(self, kink: Kink, eta: Floats) -> tuple[RowFunction, Floats]:
-        """The smooth piece of each row's loss at ``eta``, and how far it holds."""
-        family, mu = self.family, self.family.predict(eta)
-        losses, distance = self._losses(slice(None), eta), kink.distance(self.y, mu)
+        """Sums over rows and their error bounds. A kinked loss is a smooth one, plus crossings."""
+        kink, family = self.cost.kink, self.family
+        if kink is None:
+            sums, bounds = totals.expanded_totals(fits, self._losses)
+            return sums[places], bounds[places]
+        mu, losses = family.predict(fits.eta), self._losses(slice(None), fits.eta)
         slopes = None if kink.slope is None else kink.slope(self.y, mu)
-        gaps = np.abs(family.unit(eta))  # a pole of the link may lie beyond
-        for side in (-1, 1):
-            gaps = np.fmin(gaps, np.abs(family.link.predictor(mu + side * distance) - eta))
 
-        def branch(rows: Ints | slice, moved: Floats) -> Floats:
+        def smooth(rows: Ints | slice, eta: Floats) -> Floats:
             if slopes is None:
                 return losses[rows]
-            return losses[rows] + slopes[rows] * (family.predict(moved) - mu[rows])
+            return losses[rows] + slopes[rows] * (family.predict(eta) - mu[rows])
 
-        return branch, gaps
+        def excess(rows: Ints | slice, eta: Floats) -> Floats:
+            return self._losses(rows, eta) - smooth(rows, eta)
+
+        sums, bounds = np.full(len(fits.folds), losses.sum()), np.zeros(len(fits.folds))
+        if slopes is not None and family.is_linear:
+            sums += fits.linear_sums(slopes)
+        elif slopes is not None:
+            sums, bounds = totals.expanded_totals(fits, smooth)
+        gaps = np.abs(family.unit(fits.eta))  # a pole of the link may lie beyond
+        for shift in np.outer([-1, 1], kink.distance(self.y, mu)):
+            gaps = np.fmin(gaps, np.abs(family.link.predictor(mu + shift) - fits.eta))
+        return sums[places] + totals.crossing_totals(fits, excess, gaps, places), bounds[places]
 
 
 def _call_on_all_rows(shared: tuple[Scorer, FoldFits], places: Ints) -> Floats:

@@ -12,11 +12,11 @@ import patsy
 
 from .._columns import Factor
 from .._errors import CVGLMError
-from .._types import Floats, chunks
+from .._types import TILE, Floats, chunks
 from .bases import MOST_COLUMNS
 
 MOST_CELLS = 2_000_000_000  # 16 GB
-_KEEP_ALL_ROWS = patsy.NAAction(NA_types=[])
+_KEEP_ROWS = patsy.NAAction(NA_types=[])
 _ENVIRONMENT = patsy.EvalEnvironment([{}])
 
 TermList = tuple[tuple[int, ...], ...]
@@ -28,6 +28,9 @@ class Coding:
 
     info: Any
     terms: TermList  # in the order of the columns; the intercept is ()
+    # The intercept and numeric main effects need only a copy, which patsy is five times slower at.
+    plain: frozenset[tuple[int, ...]]
+    coded: Any  # the other terms' part of ``info``, if there are any
 
     @property
     def intercept(self) -> int | None:
@@ -44,15 +47,16 @@ class Coding:
         ]
 
     def build(self, values: list[Any], n: int) -> Floats:
-        p = len(self.info.column_names)
-        X = np.empty((n, p), order="F")
-        if not values:  # patsy cannot count rows without a factor
-            X[:] = 1
-            return X
-        data = [_categorical(v.codes, v.levels) if isinstance(v, Factor) else v for v in values]
-        for rows in chunks(n, 4096):
-            part = {_key(place): value[rows] for place, value in enumerate(data)}
-            X[rows] = patsy.build_design_matrices([self.info], part, NA_action=_KEEP_ALL_ROWS)[0]
+        X = np.empty((n, len(self.info.column_names)), order="F")
+        for term, columns in zip(self.terms, self.info.term_slices.values(), strict=True):
+            if term in self.plain:
+                X[:, columns] = values[term[0]].reshape(n, -1) if term else 1
+        if self.coded is not None:
+            targets = [self.info.column_name_indexes[name] for name in self.coded.column_names]
+            data = [_categorical(v.codes, v.levels) if isinstance(v, Factor) else v for v in values]
+            for rows in chunks(n, max(2048, 4 * TILE // max(len(targets), 1))):
+                part = {_key(place): value[rows] for place, value in enumerate(data)}
+                X[rows, targets] = patsy.build_design_matrices([self.coded], part, _KEEP_ROWS)[0]
         return X
 
 
@@ -109,4 +113,7 @@ def _coding(terms: TermList, shapes: tuple[Any, ...]) -> Coding:
     factors = [patsy.LookupFactor(key) for key in sample]
     theirs = {patsy.Term([factors[place] for place in term]): term for term in terms}
     info = patsy.design_matrix_builders([list(theirs)], lambda: iter([sample]), _ENVIRONMENT)[0]
-    return Coding(info, tuple(theirs[term] for term in info.terms))
+    plain = {t for t in terms if len(t) < 2 and all(isinstance(shapes[k], int) for k in t)}
+    coded = [term for term in info.terms if theirs[term] not in plain]
+    ordered = tuple(theirs[term] for term in info.terms)
+    return Coding(info, ordered, frozenset(plain), info.subset(coded) if coded else None)

@@ -36,7 +36,9 @@ for _name, _function in {
         for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
     },
     **{name: _special(theirs) for name, theirs in _IN_SCIPY.items()},
-    "ceiling": np.ceil, "gamma": _special("gamma"), "lgamma": _special("gammaln"),
+    "ceiling": np.ceil,
+    "gamma": _special("gamma"),
+    "lgamma": _special("gammaln"),
 }.items():
     _register_elementwise(_name, _function)
 

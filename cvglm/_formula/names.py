@@ -16,15 +16,28 @@ from .syntax import Node
 from .tokens import FormulaError
 
 _RESERVED = {
-    "TRUE": True, "FALSE": False, "True": True, "False": False, "NULL": None, "None": None,
-    "Inf": np.inf, "NA": np.nan, "NaN": np.nan,
+    "TRUE": True,
+    "FALSE": False,
+    "True": True,
+    "False": False,
+    "NULL": None,
+    "None": None,
+    "Inf": np.inf,
+    "NA": np.nan,
+    "NaN": np.nan,
 }
 _DEFAULTS = {
     **vars(builtins),
     **{name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__},
-    "T": True, "F": False, "pi": np.pi, "np": np, "pd": pd,
-    "contr.treatment": patsy.Treatment, "contr.sum": patsy.Sum,
-    "contr.helmert": patsy.Helmert, "contr.poly": patsy.Poly,
+    "T": True,
+    "F": False,
+    "pi": np.pi,
+    "np": np,
+    "pd": pd,
+    "contr.treatment": patsy.Treatment,
+    "contr.sum": patsy.Sum,
+    "contr.helmert": patsy.Helmert,
+    "contr.poly": patsy.Poly,
 }
 # A function of the same name from these, as `from numpy import *` leaves it, yields to R's.
 _LIBRARIES = {

@@ -42,6 +42,10 @@ class Anchor:
         return self.Z @ self.score - self.pull
 
     @cached_property
+    def is_convex(self) -> bool:
+        return bool(self.curvature.min() >= -1e-10 * self.curvature.max())
+
+    @cached_property
     def unit(self) -> Floats:
         return np.abs(self.family.unit(self.eta))
 
@@ -82,7 +86,10 @@ class Anchor:
 
 
 def anchor_at(problem: Problem, fit: Fit, leading: Ints | None) -> Anchor | None:
-    """The anchor at a full fit, or ``None`` where no fold can be solved from it."""
+    """The anchor at a full fit, or ``None`` where no fold can be solved from it.
+
+    This overwrites the problem's matrix, unless its family has a theta that needs more fits.
+    """
     finite = fit.finite or fit
     if finite.status != Status.CONVERGED:
         return None
@@ -97,7 +104,8 @@ def anchor_at(problem: Problem, fit: Fit, leading: Ints | None) -> Anchor | None
     penalty = basis.penalty(problem)
     objective = Objective(columns, problem.y, weights, problem.offset, penalty, family)
     score, curvature = objective.derivatives(eta, observed=True)
-    score[weights == 0] = curvature[weights == 0] = 0
+    if not weights.all():
+        score[weights == 0] = curvature[weights == 0] = 0
 
     # With the disjoint columns first, a triangular whitening leaves them disjoint.
     is_cell = (
@@ -105,9 +113,12 @@ def anchor_at(problem: Problem, fit: Fit, leading: Ints | None) -> Anchor | None
     )
     order = np.argsort(~is_cell, kind="stable")
     whitening = np.eye(len(order))
-    Z = np.empty((len(order), len(eta))) if columns is problem.X else columns.T
-    for _ in range(3):
-        hessian = gram(columns, curvature) + whitening.T @ penalty @ whitening
+    is_kept = columns is problem.X and problem.family.estimates_theta
+    Z = np.empty((len(order), len(eta))) if is_kept else columns.T
+    for attempt in range(3):
+        hessian = fit.hessian
+        if hessian is None or attempt:
+            hessian = gram(columns, curvature) + whitening.T @ penalty @ whitening
         root = cholesky_root(hessian[order][:, order])
         if root is None:
             return None

@@ -25,6 +25,7 @@ class Basis:
     scale: Floats  # (p,) typical sizes of the columns
     condition: float
     is_identity: bool
+    cross: Floats  # (p, p): the unweighted cross-products of the original columns
 
     def apply(self, X: Floats) -> Floats:
         """The basis at the rows of ``X``. It is ``X`` itself where that needs no change."""
@@ -41,12 +42,16 @@ class Basis:
 
     def escapes(self, X: Floats) -> Floats:
         """(n, p - rank): how far each row lies off the training rows' span, less rounding."""
-        centred = X - self.centre
-        moves = centred @ self.null
-        noise = (
-            _OFF_THE_SPAN * np.abs(centred) + 10 * _ALIASED * (np.abs(X) + self.scale)
-        ) @ np.abs(self.null)
-        return np.where(np.abs(moves) > noise, moves, 0.0)
+        involved = np.flatnonzero(self.null.any(axis=1))
+        null, escapes = self.null[involved], np.empty((len(X), self.null.shape[1]))
+        for rows in chunks(len(X)):
+            part = X[rows][:, involved]
+            centred = part - self.centre[involved]
+            rounding = 10 * _ALIASED * (np.abs(part) + self.scale[involved])
+            noise = (_OFF_THE_SPAN * np.abs(centred) + rounding) @ np.abs(null)
+            moves = centred @ null
+            escapes[rows] = np.where(np.abs(moves) > noise, moves, 0.0)
+        return escapes
 
     def unseen(self, X: Floats) -> Bools:
         """The rows whose prediction the training rows leave open."""
@@ -100,7 +105,7 @@ def find_basis(problem: Problem, weights: Floats, leading: Ints | None = None) -
         diagonal = is_leading.sum()
         root[:diagonal, :diagonal] *= np.eye(diagonal)
         transform[kept[order][:, None], order] = np.linalg.inv(root)
-    return Basis(centre, transform, kept, null, norms / np.sqrt(count), conditioning, is_identity)
+    return Basis(centre, transform, kept, null, norms / np.sqrt(count), conditioning, is_identity, cross)
 
 
 def _householder_root(X: Floats, weights: Floats, centre: Floats, penalty: Floats) -> Floats:

@@ -1,52 +1,25 @@
 """Sends each fold to the cheapest solver that can certify it."""
 
-from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._families import Family
 from .._partition import Partition
 from .._runner import Runner
-from .._types import TILE, Bools, Floats, Ints, chunks
+from .._types import TILE, Bools, Floats, Ints
 from . import moments
 from .anchor import Anchor
+from .downdate import LEAST_EIGENVALUE
+from .fits import FoldFits, LeverageFits
 from .linalg import row_dots
 from .newton import Rows, refit_block
 
 _NEWTON_BLOCK = 128
 
 
-@dataclass(frozen=True)
-class FoldFits:
-    """Fold ``folds[k]`` gives row ``j`` the predictor ``eta[j] + Z[:, j] @ D[:, k]``."""
-
-    family: Family
-    Z: Floats
-    eta: Floats
-    D: Floats
-    folds: Ints
-    solved: Bools  # the rest are for the safeguarded solver, and their displacement is zero
-    separated: Bools  # by losing their own rows
-
-    def held_out(self, partition: Partition) -> tuple[Ints, Floats]:
-        """The rows of the solved folds, and their predictors from the fits without them."""
-        place = np.full(partition.count, -1)
-        place[self.folds[self.solved]] = np.flatnonzero(self.solved)
-        places = place[partition.fold_of_row]
-        eta = self.eta.copy()
-        for rows in chunks(len(eta)):
-            eta[rows] += row_dots(self.Z[:, rows].T, self.D.take(places[rows], axis=1).T)
-        rows_solved = np.flatnonzero(places >= 0)
-        return rows_solved, eta[rows_solved]
-
-    def on_rows(self, rows: Bools) -> "FoldFits":
-        if rows.all():
-            return self
-        return replace(self, Z=self.Z.compress(rows, axis=1), eta=self.eta[rows])
-
-
 def solve_folds(anchor: Anchor, partition: Partition, folds: Ints, runner: Runner) -> FoldFits:
     p, n = anchor.Z.shape
+    if anchor.family.is_linear and len(folds) == n and np.array_equal(folds, partition.fold_of_row):
+        return _by_leverage(anchor, folds)
     D = np.full((p, len(folds)), np.nan)
     solved, separated = np.zeros((2, len(folds)), dtype=bool)
     rows = None
@@ -70,7 +43,17 @@ def solve_folds(anchor: Anchor, partition: Partition, folds: Ints, runner: Runne
     if anchor.escape_class is not None:
         solved &= anchor.keeps_separation(partition)[folds]
     D[:, ~solved] = 0
-    return FoldFits(anchor.family, anchor.Z, anchor.eta, D, folds, solved, separated & solved)
+    return FoldFits(anchor.family, anchor.Z, anchor.eta, folds, solved, separated & solved, D)
+
+
+def _by_leverage(anchor: Anchor, folds: Ints) -> FoldFits:
+    squared_norms = row_dots(anchor.Z.T, anchor.Z.T)
+    remaining = 1 - anchor.curvature * squared_norms
+    solved = remaining > LEAST_EIGENVALUE
+    stretches = np.where(solved, -anchor.score / remaining, 0)
+    weights = None if anchor.penalty.any() else anchor.curvature
+    separated = np.zeros_like(solved)
+    return LeverageFits(anchor.family, anchor.Z, anchor.eta, folds, solved, separated, stretches, squared_norms, weights)
 
 
 def _blocks(places: Ints, sizes: Ints, p: int, *, is_linear: bool) -> list[Ints]:

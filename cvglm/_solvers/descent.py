@@ -1,11 +1,11 @@
 """Newton's method with step control, on well-conditioned columns and valid means."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from .._families import Family
-from .._types import Floats, chunks
+from .._types import TILE, Floats, chunks
 from .linalg import cholesky_root, gram
 
 _TRUSTED_MOVE = 1e-4  # in units: a step this short changes the objective by less than its noise
@@ -29,7 +29,7 @@ class Objective:
     offset: Floats
     penalty: Floats  # (rank, rank)
     family: Family
-    barrier: float = 0.0
+    barrier: Floats = field(default_factory=lambda: np.empty(0))  # for each row, if any
 
     def at(self, beta: Floats) -> Point:
         eta = self.Z @ beta + self.offset
@@ -38,13 +38,13 @@ class Objective:
         value = beta @ self.penalty @ beta
         for rows in chunks(len(eta)):
             value += self.weights[rows] @ self.family.deviance(self.y[rows], eta[rows])
-        for edge in self._edges:
-            value -= 2 * self.barrier * np.log(np.abs(eta - edge)).sum()
+        for distance in self._distances(eta):
+            value -= 2 * self.barrier @ np.log(np.abs(distance))
         return Point(beta, eta, float(value) if np.isfinite(value) else np.inf)
 
-    @property
-    def _edges(self) -> list[float]:
-        return [edge for edge in self.family.domain if np.isfinite(edge)] if self.barrier else []
+    def _distances(self, eta: Floats) -> list[Floats]:
+        edges = self.family.domain if self.barrier.size else ()
+        return [eta - edge for edge in edges if np.isfinite(edge)]
 
     def derivatives(self, eta: Floats, *, observed: bool) -> tuple[Floats, Floats]:
         """Each row's weighted score and curvature."""
@@ -52,24 +52,39 @@ class Objective:
         for rows in chunks(len(eta)):
             u, c = self.family.derivatives(self.y[rows], eta[rows], observed=observed)
             score[rows], curvature[rows] = self.weights[rows] * u, self.weights[rows] * c
-        for edge in self._edges:
-            score += self.barrier / (eta - edge)
-            curvature += self.barrier / (eta - edge) ** 2
+        for distance in self._distances(eta):
+            score += self.barrier / distance
+            curvature += self.barrier / distance**2
         return score, curvature
 
-    def step(self, point: Point, *, observed: bool) -> Floats:
-        """Newton's step. Where the objective is not convex, one that still leads downhill."""
+    def step(
+        self, point: Point, *, observed: bool, hessian: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        """Newton's step, and its Hessian. Where that is not convex, the step still leads downhill."""
         score, curvature = self.derivatives(point.eta, observed=observed)
-        gradient = self.Z.T @ score - self.penalty @ point.beta
-        return _solve(gram(self.Z, curvature) + self.penalty, gradient)
+        if hessian is None:
+            hessian = gram(self.Z, curvature) + self.penalty
+        return _solve(hessian, self.Z.T @ score - self.penalty @ point.beta), hessian
+
+    def least_squares(self, hessian: Floats) -> Floats:
+        """The minimum of a linear model. A second solve removes the rounding of the first."""
+        target = self.y - self.offset
+        beta = _solve(hessian, self.Z.T @ (self.weights * target))
+        target -= self.Z @ beta
+        target *= self.weights
+        return beta + _solve(hessian, self.Z.T @ target - self.penalty @ beta)
 
     def move(self, point: Point, step: Floats) -> float:
         """The largest change that a step makes to a predictor, in units."""
-        return float(np.max(np.abs(self.Z @ step) / self.family.unit(point.eta), initial=0.0))
+        moves = (
+            np.abs(self.Z[rows] @ step / self.family.unit(point.eta[rows])).max()
+            for rows in chunks(len(point.eta), TILE)
+        )
+        return float(np.max(list(moves)))
 
     def advance(self, point: Point, step: Floats, move: float) -> Point | None:
         """The first of the step and its halves that is valid and no worse."""
-        for halving in range(_HALVINGS + int(np.log2(1 + min(move, 1e300)))):
+        for halving in range(_HALVINGS + int(np.log2(1 + move)) if np.isfinite(move) else 0):
             length = 0.5**halving
             trial = self.at(point.beta + length * step)
             is_short = length * move < _TRUSTED_MOVE and trial.value < np.inf
@@ -114,9 +129,6 @@ class Objective:
             bounds=[(None, None)] * rank + [(None, 1)],
         )
         return np.zeros(rank) if solution.x is None else solution.x[:rank] * depth / scale
-
-    def with_barrier(self, barrier: float) -> "Objective":
-        return replace(self, barrier=barrier)
 
 
 def _solve(hessian: Floats, gradient: Floats) -> Floats:

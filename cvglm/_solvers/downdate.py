@@ -9,7 +9,7 @@ from .._types import TILE, Bools, Floats, Ints, chunks
 from .anchor import Anchor
 
 # A downdate that cancels more than this has lost digits or rank, and the fold is fitted afresh.
-_LEAST_EIGENVALUE = 1e-4
+LEAST_EIGENVALUE = 1e-4
 
 
 class Downdate:
@@ -34,7 +34,7 @@ class Downdate:
             least, own_score = self._invert_over_rows(), self.spread(self.score)
         else:
             least, own_score = self._invert_over_coordinates(anchor.Z)
-        self.is_safe: Bools = least > _LEAST_EIGENVALUE
+        self.is_safe: Bools = least > LEAST_EIGENVALUE
         self.amplification: Floats = 1 / least
         self.first_step = self.solve(gradient[:, None] - own_score)
 
@@ -86,5 +86,5 @@ def _least_remaining(removed: Floats, *, is_definite: bool) -> Floats:
 
 
 def _inverse_remaining(removed: Floats, least: Floats) -> Floats:
-    removed[~(least > _LEAST_EIGENVALUE)] = 0
+    removed[~(least > LEAST_EIGENVALUE)] = 0
     return np.linalg.inv(np.eye(removed.shape[1]) - removed)

@@ -13,7 +13,10 @@ def gram(X: Floats, weights: Floats) -> Floats:
     total = np.zeros((X.shape[1], X.shape[1]))
     for rows in chunks(len(X)):
         part, w = X[rows].T, weights[rows]
-        if w.min() >= 0:  # a symmetric product takes half the work
+        least = w.min()
+        if least == 1 == w.max():
+            total += part @ part.T
+        elif least >= 0:  # a symmetric product takes half the work
             part = part * np.sqrt(w)
             total += part @ part.T
         else:

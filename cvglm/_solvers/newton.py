@@ -19,6 +19,7 @@ _TOLERANCE = 2e-9  # on a held-out predictor, in units
 _MOST_PASSES = 40
 _SLOW_RATE = 0.2
 _LONGEST_MOVE = 5.0  # in units; a fold that runs further may be separated
+_LONGEST_NON_CONVEX_MOVE = 0.5  # further off, a cold start may find another maximum, as R would
 
 
 @dataclass(frozen=True)
@@ -122,6 +123,8 @@ def converge(
         last_step[:, which], last_point[:, which], previous[which] = step, point, length
         is_near = scale[which] * row_norms((D[:, which] - origin[:, which]).T) < _LONGEST_MOVE
         active = active[~done & is_near]
+    if not anchor.is_convex:
+        solved &= scale * row_norms(D.T) < _LONGEST_NON_CONVEX_MOVE
     return D, solved
 
 

@@ -9,11 +9,12 @@ from .._families import Family
 from .._types import Bools, Floats, Ints
 from .basis import Basis, find_basis
 from .descent import Objective, Point
+from .linalg import gram
 from .problem import Problem
 
 _R_ITERATIONS, _R_EPSILON = 25, 1e-8  # glm.control()
 _MOST_ITERATIONS = 200
-_CONVERGED_MOVE = 1e-7  # Newton squares it, so the step that follows is lost in rounding
+_CONVERGED = 1e-12  # in units: what is left after a step, unless rounding stalls it first
 _BARRIERS = 10.0 ** -np.arange(2, 13)
 _WARM_UP_ROWS = 20_000
 
@@ -35,6 +36,7 @@ class Fit:
     # null space along which the others leave. ``beta`` is then where R would stop.
     finite: "Fit | None" = None
     escape: Floats | None = None
+    hessian: Floats | None = None  # kept for a linear model, where it is constant
 
     def predictor(self, problem: Problem) -> Floats:
         if self.finite is None:
@@ -73,18 +75,17 @@ def fit_fixed_family(problem: Problem, training: Bools, leading: Ints | None = N
     )
     fit = Fit(family, basis, np.zeros(Z.shape[1]), Status.FAILED)
     if family.is_linear:
-        # The second step removes the rounding of the normal equations.
-        for _ in range(2):
-            point = Point(fit.beta, Z @ fit.beta + problem.offset, 0.0)
-            fit = replace(fit, beta=fit.beta + objective.step(point, observed=False))
-        return replace(fit, status=Status.CONVERGED)
-    start = _warm_start(objective) or objective.start()
+        is_known = basis.is_identity and np.all(problem.weights == 1)
+        hessian = (basis.cross if is_known else gram(Z, problem.weights)) + objective.penalty
+        return replace(fit, beta=objective.least_squares(hessian), status=Status.CONVERGED, hessian=hessian)
+    warm = _warm_start(objective)
+    start = warm or objective.start()
     if start is None:
         return fit
-    point, r_stop = _score_as_r_does(objective, start)
+    point = warm or _score_as_r_does(objective, start)
     directions = family.escape_directions(problem.y)
     point, ending = _newton(
-        objective, point, problem, directions, replace(fit, beta=r_stop), leading
+        objective, point, problem, directions, replace(fit, beta=point.beta), leading
     )
     if ending is not None:
         return ending
@@ -98,23 +99,26 @@ def _warm_start(objective: Objective) -> Point | None:
     stride = len(objective.y) // _WARM_UP_ROWS
     if stride < 5 or objective.family.is_bounded:
         return None
-    o, rows = objective, slice(None, None, stride)
-    Z = np.asfortranarray(o.Z[rows])
-    sample = replace(o, Z=Z, y=o.y[rows], weights=o.weights[rows] * stride, offset=o.offset[rows])
-    start = sample.start() if np.all(np.count_nonzero(Z, axis=0) > 200) else None
+    o = objective
+    share = np.zeros(len(o.y))
+    share[::stride] = stride
+    for column in np.flatnonzero(np.count_nonzero(o.Z[::stride], axis=0) < 200):
+        share[o.Z[:, column] != 0] = 1  # a rare level is taken whole
+    rows = np.flatnonzero(share)
+    Z, weights = o.Z.T.take(rows, axis=1).T, (o.weights * share)[rows]
+    sample = replace(o, Z=Z, y=o.y[rows], weights=weights, offset=o.offset[rows])
+    start = sample.start() if 2 * len(rows) < len(share) else None
     if start is None:
         return None
-    rough, _ = _score_as_r_does(sample, start)
-    if sample.move(rough, sample.step(rough, observed=False)) > 0.01:
-        return None
+    rough = _score_as_r_does(sample, start)
     point = objective.at(rough.beta)
     return point if point.value < 2 * rough.value else None
 
 
-def _score_as_r_does(objective: Objective, point: Point) -> tuple[Point, Floats]:
+def _score_as_r_does(objective: Objective, point: Point) -> Point:
     """Fisher scoring to R's stop rule: where separated data have no maximum, this is the answer."""
     for _ in range(_R_ITERATIONS - 1):
-        step = objective.step(point, observed=False)
+        step, _ = objective.step(point, observed=False)
         move = objective.move(point, step)
         after = objective.advance(point, step, move)
         if after is None:
@@ -122,7 +126,7 @@ def _score_as_r_does(objective: Objective, point: Point) -> tuple[Point, Floats]
         before, point = point, after
         if move < 0.01 or abs(point.value - before.value) < _R_EPSILON * (abs(point.value) + 0.1):
             break
-    return point, point.beta
+    return point
 
 
 def _newton(
@@ -134,11 +138,14 @@ def _newton(
     leading: Ints | None,
 ) -> tuple[Point, Fit | None]:
     """Run to a maximum or to proof that there is none. Give no fit where neither is reached."""
-    previous, family = np.inf, objective.family
+    previous, hessian, was_fresh, family = np.inf, None, False, objective.family
     for _ in range(_MOST_ITERATIONS):
-        step = objective.step(point, observed=True)
+        # After a short step the Hessian has hardly changed, and it is the dear part.
+        hessian = hessian if previous < 3e-3 and was_fresh else None
+        was_fresh = hessian is None
+        step, hessian = objective.step(point, observed=True, hessian=hessian)
         move = objective.move(point, step)
-        if move < _CONVERGED_MOVE or previous <= move < 1e-4:  # the second is rounding's floor
+        if move * (move if was_fresh else previous + move) < _CONVERGED or previous <= move < 1e-4:
             return point, replace(fit, beta=point.beta + step, status=Status.CONVERGED)
         if move > 1e-3 and directions.any():
             separated = _separation(objective, point, step, problem, directions, fit, leading)
@@ -148,7 +155,7 @@ def _newton(
         if after is None:
             break
         point, previous = after, move
-        if family.is_bounded and not objective.barrier and _is_at_edge(family, point.eta):
+        if family.is_bounded and not objective.barrier.size and _is_at_edge(family, point.eta):
             break
     return point, None
 
@@ -201,7 +208,8 @@ def _fit_on_boundary(
     """Approach a maximum at the edge of the valid means from inside, behind a fading barrier."""
     size = point.value / len(point.eta)
     for barrier in size * _BARRIERS:
-        fenced = objective.with_barrier(barrier)
+        # It would drive a row that can escape to infinity there, and such a row needs no fence.
+        fenced = replace(objective, barrier=barrier * (directions == 0))
         start = replace(fit, beta=point.beta)
         point, ending = _newton(fenced, fenced.at(point.beta), problem, directions, start, leading)
         if ending is None:  # rounding ends the approach early, with the last answer standing

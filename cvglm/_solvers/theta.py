@@ -14,7 +14,8 @@ from .._runner import Runner
 from .._types import Bools, Floats, Ints
 from . import totals
 from .anchor import Anchor, anchor_at
-from .batch import FoldFits, solve_folds
+from .batch import solve_folds
+from .fits import FoldFits
 from .problem import Problem
 from .single import Fit, Status, fit_fixed_family
 
@@ -84,7 +85,7 @@ def solve_folds_with_theta(
     """
     D = np.zeros((len(anchor.Z), len(folds)))
     solved, separated = np.zeros((2, len(folds)), dtype=bool)
-    fits = FoldFits(anchor.family, anchor.Z, anchor.eta, D, folds, solved, separated)
+    fits = FoldFits(anchor.family, anchor.Z, anchor.eta, folds, solved, separated, D)
     if len(folds) <= _FEW_FOLDS:
         return fits
     low, high, count, tolerance = _alpha_range(anchor, partition)

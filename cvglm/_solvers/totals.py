@@ -8,8 +8,8 @@ import numpy as np
 
 from .._runner import Runner
 from .._types import TILE, Floats, Ints, chunks
-from .batch import FoldFits
-from .linalg import gram, quadratic_forms, row_norms
+from .fits import FoldFits
+from .linalg import row_norms
 from .taylor import RANGE, RowFunction, expand
 
 _FOLDS_PER_BLOCK = 128
@@ -38,24 +38,14 @@ def _total_block(shared: tuple[Floats, Floats, RowFunction], D: Floats) -> Float
 
 def expanded_totals(fits: FoldFits, function: RowFunction) -> tuple[Floats, Floats]:
     """The totals of a smooth function, and a bound on the error of each."""
-    Z, D = fits.Z, fits.D.T
     unit = np.abs(fits.family.unit(fits.eta))
     quadratic = expand(function, fits.eta, unit)
-    totals = quadratic.value.sum() + D @ (Z @ quadratic.first)
-    totals += quadratic_forms(D, gram(Z.T, quadratic.second / 2))
-    norms, lengths = row_norms(Z.T), row_norms(D)
-    bounds = lengths * quadratic_forms(D, gram(Z.T, quadratic.third * norms / 6))
+    totals = quadratic.value.sum() + fits.linear_sums(quadratic.first)
+    totals += fits.square_sums(quadratic.second / 2)
+    norms, lengths = row_norms(fits.Z.T), row_norms(fits.D.T)
+    bounds = lengths * fits.square_sums(quadratic.third * norms / 6)
     is_covered = (lengths * (norms / unit).max() <= RANGE) & np.isfinite(bounds)
     return totals, np.where(is_covered, bounds, np.inf)
-
-
-def quadratic_totals(fits: FoldFits, function: RowFunction, step: float) -> Floats:
-    """The totals of a function that is exactly quadratic, so that any ``step`` will do."""
-    down, value, up = function(slice(None), fits.eta + np.array([[-step], [0], [step]]))
-    totals = value.sum() + (fits.Z @ (up - down)) @ fits.D / (2 * step)
-    return totals + quadratic_forms(
-        fits.D.T, gram(fits.Z.T, (up - 2 * value + down) / (2 * step**2))
-    )
 
 
 def crossing_totals(fits: FoldFits, excess: RowFunction, gaps: Floats, places: Ints) -> Floats:
