@@ -213,7 +213,7 @@ def _solve_together(
     """The problem comes in a list that is emptied, so that its matrix is freed once it is whitened."""
     problem, runner = handed_over.pop(), job.settings.runner
     anchor = anchor_at(problem, fit, leading)
-    if anchor is None:
+    if anchor is None or anchor.may_have_rivals:
         return None
     if problem.family.estimates_theta:
         fits = solve_folds_with_theta(problem, anchor, leading, job.partition, folds, runner)

@@ -69,7 +69,10 @@ class Scorer:
             answers = runner.map(_call_on_all_rows, (self, fits), tasks, "Adjusting for bias")
             return np.concatenate([np.empty(0), *answers])
         if self.family.is_linear and (self.cost.is_squared_error or self.cost.name == "deviance"):
-            weights, errors = self.weights if self.cost.is_weighted else np.ones(n), fits.eta - self.y
+            weights, errors = (
+                self.weights if self.cost.is_weighted else np.ones(n),
+                fits.eta - self.y,
+            )
             changes = 2 * fits.linear_sums(weights * errors) + fits.square_sums(weights)
             return (weights @ errors**2 + changes[fits.solved]) / n
         sums, bounds = np.zeros(len(places)), np.full(len(places), np.inf)

@@ -160,6 +160,8 @@ def _ready(value: Any) -> Any:
 def read_formula(formula: str, frame: Frame, scope: Scope) -> Design:
     """The design on all of the frame's rows, incomplete ones too."""
     left, right = parse(formula)
+    if len(frame) < 2:
+        raise CVGLMError(f"Too few rows to cross-validate: the data have {len(frame)}.")
     binder = Binder(frame, scope)
     response = binder.rows(left)
     terms = expand_terms(

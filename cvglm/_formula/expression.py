@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._errors import CVGLMError
+from .registry import BUILTINS
 from .syntax import Node
 from .tokens import FormulaError
 from .training import Learning, Training
@@ -52,4 +53,9 @@ class Expression:
 
     def failure(self, error: Exception) -> FormulaError:
         cause = str(error) if isinstance(error, CVGLMError) else f"{type(error).__name__}: {error}"
-        return self.node.span.error(f"Cannot use {self.node.span.text}: {cause.rstrip('.')}.")
+        message = f"Cannot use {self.node.span.text}: {cause.rstrip('.')}."
+        if not isinstance(error, CVGLMError) and self.node.kind == "call":
+            name = self.node.children[0].value
+            if name in BUILTINS and self.function is not BUILTINS[name].function:
+                message += f" Here {name} is your own function, which hides R's: rename it."
+        return self.node.span.error(message)

@@ -17,6 +17,7 @@ from .linalg import cholesky_root, condition, gram, row_norms
 from .problem import Problem
 from .single import Fit, Status
 
+_ROWS_FOR_ONE_MAXIMUM = 100
 _WHITENED_IN_ONE_PASS = 300.0  # condition; the error is its square times the rounding
 
 
@@ -44,6 +45,11 @@ class Anchor:
     @cached_property
     def is_convex(self) -> bool:
         return bool(self.curvature.min() >= -1e-10 * self.curvature.max())
+
+    @property
+    def may_have_rivals(self) -> bool:
+        """Whether a fold may well have another maximum than the one next to this fit."""
+        return not self.is_convex and len(self.y) < _ROWS_FOR_ONE_MAXIMUM
 
     @cached_property
     def unit(self) -> Floats:

@@ -1,6 +1,6 @@
 """A well-conditioned basis for a design's columns, with the aliased ones left out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -64,6 +64,11 @@ class Basis:
         shift = 0 if intercept is None else np.eye(1, len(centred), intercept)[0]
         return centred - shift * (self.centre @ centred)
 
+    def for_columns_times(self, sizes: Floats) -> "Basis":
+        transform, null = self.transform / sizes[:, None], self.null / sizes[:, None]
+        centre, scale = self.centre * sizes, self.scale * sizes
+        return replace(self, centre=centre, transform=transform, null=null, scale=scale, is_identity=False)
+
     @property
     def aliased(self) -> Ints:
         """The columns that are left out, in the order of ``null``."""
@@ -80,6 +85,9 @@ def find_basis(problem: Problem, weights: Floats, leading: Ints | None = None) -
     weights = (weights > 0).astype(float)  # their sizes have no bearing on the rank
     count = max(weights.sum(), 1.0)
     cross = gram(X, weights)
+    if (sizes := _extreme_sizes(X, cross.diagonal() + problem.penalty)) is not None:
+        scaled = replace(problem, X=X / sizes, penalty=problem.penalty / sizes / sizes)
+        return find_basis(scaled, weights, leading).for_columns_times(sizes)
     centre = np.zeros(p)
     norms = np.sqrt(cross.diagonal() + problem.penalty)
     kept, null = np.flatnonzero(norms), np.eye(p)[:, norms == 0]
@@ -105,7 +113,18 @@ def find_basis(problem: Problem, weights: Floats, leading: Ints | None = None) -
         diagonal = is_leading.sum()
         root[:diagonal, :diagonal] *= np.eye(diagonal)
         transform[kept[order][:, None], order] = np.linalg.inv(root)
-    return Basis(centre, transform, kept, null, norms / np.sqrt(count), conditioning, is_identity, cross)
+    return Basis(
+        centre, transform, kept, null, norms / np.sqrt(count), conditioning, is_identity, cross
+    )
+
+
+def _extreme_sizes(X: Floats, squares: Floats) -> Floats | None:
+    """What to divide the columns by, if some are too large or small to square."""
+    sizes = np.ones(len(squares))
+    for column in np.flatnonzero(~((squares > 1e-200) & (squares < 1e200))):
+        size = np.abs(X[:, column]).max(initial=0.0)
+        sizes[column] = size if 0 < size < 1e-50 or 1e50 < size < np.inf else 1
+    return None if np.all(sizes == 1) else sizes
 
 
 def _householder_root(X: Floats, weights: Floats, centre: Floats, penalty: Floats) -> Floats:

@@ -1,6 +1,5 @@
 """Sends each fold to the cheapest solver that can certify it."""
 
-
 import numpy as np
 
 from .._partition import Partition
@@ -53,7 +52,17 @@ def _by_leverage(anchor: Anchor, folds: Ints) -> FoldFits:
     stretches = np.where(solved, -anchor.score / remaining, 0)
     weights = None if anchor.penalty.any() else anchor.curvature
     separated = np.zeros_like(solved)
-    return LeverageFits(anchor.family, anchor.Z, anchor.eta, folds, solved, separated, stretches, squared_norms, weights)
+    return LeverageFits(
+        anchor.family,
+        anchor.Z,
+        anchor.eta,
+        folds,
+        solved,
+        separated,
+        stretches,
+        squared_norms,
+        weights,
+    )
 
 
 def _blocks(places: Ints, sizes: Ints, p: int, *, is_linear: bool) -> list[Ints]:

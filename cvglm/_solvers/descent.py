@@ -138,6 +138,7 @@ def _solve(hessian: Floats, gradient: Floats) -> Floats:
     hessian = hessian / scale / scale[:, None]
     root = cholesky_root(hessian)
     if root is not None and root.diagonal().min(initial=1.0) > 1e-7:
-        return np.linalg.solve(hessian, gradient / scale) / scale
+        inverse = np.linalg.inv(root)
+        return inverse @ (inverse.T @ (gradient / scale)) / scale
     values, vectors = np.linalg.eigh(hessian)
     return vectors @ (vectors.T @ (gradient / scale) / np.maximum(np.abs(values), 1e-15)) / scale

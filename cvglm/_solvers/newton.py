@@ -32,6 +32,7 @@ class Rows:
     y: Floats
     weights: Floats | None
     fold_of_row: Ints
+    fold_count: int
 
     @classmethod
     def select(cls, anchor: Anchor, partition: Partition, rows: Ints | slice, Z: Floats) -> "Rows":
@@ -43,13 +44,23 @@ class Rows:
         if not parts[3].all():
             parts = [part.compress(parts[3] > 0, axis=-1) for part in parts]
         Z, eta, y, weights, folds = parts
-        return cls(anchor.family, Z, eta, y, None if np.all(weights == 1) else weights, folds)
+        return cls(
+            anchor.family,
+            Z,
+            eta,
+            y,
+            None if np.all(weights == 1) else weights,
+            folds,
+            partition.count,
+        )
 
     def gradients(self, D: Floats, folds: Ints) -> Floats:
         """(p, k): each fold's sum of scores over the others' rows, or NaN at an invalid mean."""
-        order = np.argsort(folds)
-        own_rows = np.flatnonzero(np.isin(self.fold_of_row, folds, kind="table"))
-        own_slots = order[np.searchsorted(folds, self.fold_of_row[own_rows], sorter=order)]
+        slot_of_fold = np.zeros(self.fold_count, dtype=np.int32)
+        slot_of_fold[folds] = np.arange(1, len(folds) + 1)
+        slots = slot_of_fold[self.fold_of_row]
+        own_rows = np.flatnonzero(slots)
+        own_slots = slots[own_rows] - 1
         total = np.zeros_like(D.T)
         for rows in chunks(len(self.y), max(TILE, 1024 * len(D)) // len(folds)):
             Z = self.Z[:, rows]

@@ -6,6 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 from .._families import Family
+from .._families.links import Logit
 from .._types import Bools, Floats, Ints
 from .basis import Basis, find_basis
 from .descent import Objective, Point
@@ -77,13 +78,16 @@ def fit_fixed_family(problem: Problem, training: Bools, leading: Ints | None = N
     if family.is_linear:
         is_known = basis.is_identity and np.all(problem.weights == 1)
         hessian = (basis.cross if is_known else gram(Z, problem.weights)) + objective.penalty
-        return replace(fit, beta=objective.least_squares(hessian), status=Status.CONVERGED, hessian=hessian)
+        return replace(
+            fit, beta=objective.least_squares(hessian), status=Status.CONVERGED, hessian=hessian
+        )
     warm = _warm_start(objective)
     start = warm or objective.start()
     if start is None:
         return fit
-    point = warm or _score_as_r_does(objective, start)
     directions = family.escape_directions(problem.y)
+    may_climb = bool(directions.all()) and not family.is_bounded  # it may separate completely
+    point = warm or _score_as_r_does(objective, start, may_climb=may_climb)
     point, ending = _newton(
         objective, point, problem, directions, replace(fit, beta=point.beta), leading
     )
@@ -115,18 +119,31 @@ def _warm_start(objective: Objective) -> Point | None:
     return point if point.value < 2 * rough.value else None
 
 
-def _score_as_r_does(objective: Objective, point: Point) -> Point:
-    """Fisher scoring to R's stop rule: where separated data have no maximum, this is the answer."""
+def _score_as_r_does(objective: Objective, start: Point, *, may_climb: bool = False) -> Point:
+    """Fisher scoring to R's stop rule: where separated data have no maximum, this is the answer.
+
+    R takes a step even if it is uphill. With ``may_climb`` so do we, if the path ends lower.
+    """
+    point, lowest = start, start.value
     for _ in range(_R_ITERATIONS - 1):
-        step, _ = objective.step(point, observed=False)
+        seen = replace(point, eta=_saturated(objective.family, point.eta)) if may_climb else point
+        step, _ = objective.step(seen, observed=False)
         move = objective.move(point, step)
-        after = objective.advance(point, step, move)
+        after = (
+            objective.at(point.beta + step) if may_climb else objective.advance(point, step, move)
+        )
         if after is None:
             break
-        before, point = point, after
-        if move < 0.01 or abs(point.value - before.value) < _R_EPSILON * (abs(point.value) + 0.1):
+        before, point, lowest = point, after, min(lowest, after.value)
+        change = abs(point.value - before.value)
+        if move < 0.01 or not change >= _R_EPSILON * (abs(point.value) + 0.1) or change == np.inf:
             break
-    return point
+    return _score_as_r_does(objective, start) if may_climb and point.value > lowest else point
+
+
+def _saturated(family: Family, eta: Floats) -> Floats:
+    """Under the logit, R weighs a row that is all but certain as if it were at the limit."""
+    return np.where(np.abs(eta) > 30, family.limit(eta), eta) if family.link == Logit() else eta
 
 
 def _newton(
@@ -157,7 +174,19 @@ def _newton(
         point, previous = after, move
         if family.is_bounded and not objective.barrier.size and _is_at_edge(family, point.eta):
             break
+    else:
+        if _only_perfect_rows_move(objective, point, step, directions):
+            return point, replace(fit, beta=point.beta, status=Status.SEPARATED)
     return point, None
+
+
+def _only_perfect_rows_move(
+    objective: Objective, point: Point, step: Floats, directions: Floats
+) -> bool:
+    """Separated as far as floating point can tell, though no direction proves it."""
+    moving = np.abs(objective.Z @ step) > 1e-6 * objective.family.unit(point.eta)
+    deviances = objective.family.deviance(objective.y[moving], point.eta[moving])
+    return bool(directions[moving].all() and np.all(deviances < 1e-8))
 
 
 def _is_at_edge(family: Family, eta: Floats, closeness: float = 1e-11) -> bool:
