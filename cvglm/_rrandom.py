@@ -35,7 +35,7 @@ class RRandom:
     R's ``set.seed(1); sample(10)``:
 
     >>> RRandom(1).sample(10).tolist()
-    [9, 4, 7, 1, 2, 5, 6, 3, 10, 8]
+    [9, 4, 7, 1, 2, 5, 3, 10, 6, 8]
     """
 
     def __init__(self, seed: int, sample_kind: str = "Rejection") -> None:

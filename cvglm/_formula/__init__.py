@@ -3,6 +3,7 @@
 from .coding import Coding
 from .design import Design, read_formula
 from .expression import Expression
+from .new_rows import at_new_rows
 from .scope import Scope, callers_scope
 from .sharing import rows_with_new_levels, share_designs
 
@@ -11,6 +12,7 @@ __all__ = [
     "Design",
     "Expression",
     "Scope",
+    "at_new_rows",
     "callers_scope",
     "read_formula",
     "rows_with_new_levels",

@@ -61,13 +61,17 @@ class Basis:
 
     def coefficients(self, centred: Floats, intercept: int | None) -> Floats:
         """From coefficients on the centred columns to those on the original ones."""
-        shift = 0 if intercept is None else np.eye(1, len(centred), intercept)[0]
-        return centred - shift * (self.centre @ centred)
+        coefficients = centred.copy()
+        if intercept is not None:
+            coefficients[intercept] -= self.centre @ centred
+        return coefficients
 
     def for_columns_times(self, sizes: Floats) -> "Basis":
         transform, null = self.transform / sizes[:, None], self.null / sizes[:, None]
         centre, scale = self.centre * sizes, self.scale * sizes
-        return replace(self, centre=centre, transform=transform, null=null, scale=scale, is_identity=False)
+        return replace(
+            self, centre=centre, transform=transform, null=null, scale=scale, is_identity=False
+        )
 
     @property
     def aliased(self) -> Ints:

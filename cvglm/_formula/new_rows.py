@@ -1,0 +1,57 @@
+"""Evaluates a design at rows that it was not made from."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._columns import Factor, Times, as_factor, as_pandas, missing, numbers, read_column, take
+from .._errors import CVGLMError, listed
+from .._frame import Frame
+from .._types import Bools, Floats
+from .design import Design
+from .training import Training
+
+
+def at_new_rows(design: Design, training: Bools, frame: Frame) -> tuple[Floats, Floats]:
+    """The design matrix and the formula's offset, as learned from ``training``. NaN if incomplete."""
+    expressions = [*design.factors, *design.offsets]
+    keys = set[str]().union(*(expression.columns for expression in expressions))
+    if absent := [key for key in sorted(keys) if key not in frame]:
+        raise CVGLMError(f"The new data lack the columns {listed(absent)}.")
+    n, learned = len(design.index), np.append(training, np.zeros(len(frame), dtype=bool))
+    columns = {key: _joined(design.columns[key], frame.column(key)) for key in keys}
+    # The first pass also finds values outside a cut's fixed breaks.
+    values = {
+        e: e.evaluate(columns, Training(learned, is_first_pass=not e.learning)) for e in expressions
+    }
+    kept = ~np.any([np.zeros_like(learned), *map(missing, values.values())], axis=0)
+    for expression, value in values.items():
+        if (
+            isinstance(value, Factor)
+            and (new := np.setdiff1d(value.codes[kept][n:], value.codes[:n][training])).size
+        ):
+            levels = listed(value.levels[code] for code in new)
+            raise CVGLMError(
+                f"{expression.node.span.text} has levels that the fit has not seen: {levels}."
+            )
+    values = {expression: take(value, kept) for expression, value in values.items()}
+    whole = replace(
+        design, index=pd.RangeIndex(kept.sum()), values={**values, design.response: None}
+    )
+    matrices = whole.matrices()
+    X, offset = np.full((len(frame), matrices.X.shape[1]), np.nan), np.zeros(len(frame))
+    X[kept[n:]], offset[kept[n:]] = matrices.X[n:], matrices.offset[n:]
+    return X, offset
+
+
+def _joined(old: Any, new: Any) -> Any:
+    if isinstance(old, Factor):
+        new = as_factor(new)
+        levels = tuple(dict.fromkeys([*old.levels, *new.levels]))
+        codes = new.by_level([levels.index(level) for level in new.levels], -1).astype(int)
+        return replace(old, codes=np.append(old.codes, codes), levels=levels)
+    if isinstance(old, Times):
+        return read_column(pd.concat([old.series, as_pandas(new)]))
+    return np.concatenate([old, new if isinstance(new, np.ndarray) else numbers(new)])

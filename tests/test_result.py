@@ -1,0 +1,148 @@
+import pickle
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from problems import quietly
+from sklearn import metrics
+
+from cvglm import CVGLMError, cv_glm
+
+
+def test_scores_pool_the_predictions(birthwt):
+    result = cv_glm(birthwt, "low ~ age + lwt + smoke", "binomial", K=5, seed=1, strata="low")
+    y, p = birthwt.low, result.predictions
+    by_fold = [
+        metrics.roc_auc_score(y[result.folds == k], p[result.folds == k]) for k in range(1, 6)
+    ]
+    expected = {
+        "mse": metrics.mean_squared_error(y, p),
+        "rmse": metrics.mean_squared_error(y, p) ** 0.5,
+        "mae": metrics.mean_absolute_error(y, p),
+        "r2": metrics.r2_score(y, p),
+        "accuracy": metrics.accuracy_score(y, p > 0.5),
+        "logloss": metrics.log_loss(y, p),
+        "deviance": 2 * metrics.log_loss(y, p),
+        "auc": np.mean(by_fold),
+        metrics.brier_score_loss: metrics.mean_squared_error(y, p),
+    }
+    assert {name: result.score(name) for name in expected} == pytest.approx(expected)
+
+
+def test_auc_is_refused_under_leave_one_out_and_half_without_predictors(birthwt):
+    with pytest.raises(CVGLMError, match="biased"):
+        cv_glm(birthwt, "low ~ age", "binomial").score("auc")
+    assert cv_glm(birthwt, "low ~ 1", "binomial", K=3, seed=1).score("auc") == 0.5
+
+
+def test_only_the_deviance_is_weighted(auto):
+    result = cv_glm(auto, "mpg ~ weight", weights="cylinders", cost="deviance")
+    squares = (auto.mpg - result.predictions) ** 2
+    assert result.delta.raw == pytest.approx((auto.cylinders * squares).mean())
+    assert result.score("mse") == pytest.approx(squares.mean())
+
+
+def test_frame_standard_error_and_interval(auto):
+    result = cv_glm(auto, "mpg ~ weight", K=8, seed=1)
+    frame = result.to_frame()
+    assert list(frame) == ["fold", "observed", "prediction", "loss"]
+    np.testing.assert_allclose(frame.loss, (auto.mpg - result.predictions) ** 2)
+    assert result.se == pytest.approx(frame.loss.sem())
+    assert result.ci(0.9) == pytest.approx(
+        result.delta.raw + np.array([-1, 1]) * 1.6448536 * result.se
+    )
+    root = cv_glm(auto, "mpg ~ weight", K=8, seed=1, cost="rmse")
+    assert root.delta == pytest.approx(np.sqrt(result.delta))
+    assert root.se == pytest.approx(result.se / (2 * root.delta.raw))
+    with pytest.raises(CVGLMError, match="level"):
+        result.ci(95)
+
+
+def test_adjust_false_skips_the_calls_on_all_rows(auto):
+    sizes = []
+    result = cv_glm(
+        auto, "mpg ~ weight", K=4, seed=1, adjust=False, cost=lambda y, p: sizes.append(len(y)) or 1
+    )
+    assert np.isnan(result.delta.adjusted)
+    assert sizes.count(392) <= 1
+
+
+@pytest.mark.parametrize(
+    "family", [sm.families.Gaussian(), sm.families.Gamma(sm.families.links.Log())]
+)
+def test_fits_are_statsmodels_results(auto, family):
+    formula = "mpg ~ np.log(weight) + C(origin)"
+    result = cv_glm(auto, formula, family, K=4, seed=1, weights="cylinders")
+    for ours, data in ((result.fit, auto), (result.fold_fit(2), auto[result.folds != 2])):
+        theirs = smf.glm(formula, data, family=family, var_weights=data.cylinders).fit(tol=1e-13)
+        pd.testing.assert_series_equal(ours.params, theirs.params, rtol=1e-6)
+        pd.testing.assert_series_equal(ours.bse, theirs.bse, rtol=1e-6)
+        assert (ours.aic, ours.deviance) == pytest.approx((theirs.aic, theirs.deviance))
+        assert "C(origin)[T.2]" in str(ours.summary())
+        np.testing.assert_allclose(
+            ours.get_prediction(auto.head()).conf_int(),
+            theirs.get_prediction(auto.head()).conf_int(),
+            rtol=1e-6,
+        )
+    with pytest.raises(CVGLMError, match="no fold 0"):
+        result.fold_fit(0)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("mpg ~ ns(weight, 3) + poly(year, 2) + name", {"family": "Gamma"}),
+        ("mpg ~ cut(weight, 3) + scale(year)", {"ridge": 30}),
+        ("mpg ~ weight + I(2 * weight) + I(year + 1e9)", {}),
+        ("cylinders ~ year + offset(log(weight))", {"family": "quasipoisson"}),
+        ("round(mpg) ~ year", {"family": "negbin"}),
+        ("I(cylinders > 6) ~ weight + name", {"family": "binomial"}),
+    ],
+)
+def test_a_folds_fit_predicts_its_held_out_rows(auto, formula, options):
+    auto["name"] = auto.origin.map({1: "us", 2: "eu", 3: "jp"})
+    result = quietly(cv_glm, auto, formula, K=4, seed=1, **options)
+    held_out = auto[result.folds == 3].drop(columns="mpg")
+    found = result.fold_fit(3).predict(held_out)
+    np.testing.assert_allclose(found, result.predictions[found.index], rtol=1e-6, atol=1e-12)
+
+
+def test_predicting_at_new_rows(airquality):
+    fit = cv_glm(airquality, "Temp ~ Ozone + factor(Month)").fit
+    assert fit.predict({"Ozone": [20, None], "Month": [5, 6]}).isna().tolist() == [False, True]
+    with pytest.raises(CVGLMError, match="not seen: 1"):
+        fit.predict({"Ozone": [20], "Month": [1]})
+
+
+def test_result_is_frozen_and_pickles_with_lambdas(mtcars):
+    square = lambda x: x * x  # noqa: E731, F841 (the formula sees it)
+    result = cv_glm(
+        mtcars, "mpg ~ square(wt) + np.log(hp) + sqrt(disp)", cost=lambda y, p: np.mean(y - p)
+    )
+    copy = pickle.loads(pickle.dumps(result))
+    assert copy.delta == result.delta
+    assert copy.fold_fit(1).params.equals(result.fold_fit(1).params)
+    with pytest.raises(AttributeError):
+        result.delta = (0, 0)
+
+
+def test_display_escapes_users_text(birthwt):
+    data = birthwt.assign(**{"<b>y": np.where(birthwt.low, "<script>", "-$a$")})
+    result = cv_glm(data, "`<b>y` ~ age", "binomial")
+    assert "<script>" in repr(result)
+    assert "&lt;script&gt;" in result._repr_html_()
+    assert "<b>" not in result._repr_html_()
+
+
+def test_plots(auto, birthwt):
+    result = cv_glm(auto.rename(columns={"mpg": r"$\nonsense$"}), r"`$\nonsense$` ~ weight")
+    ax = result.plot()
+    ax.figure.canvas.draw()
+    np.testing.assert_allclose(ax.collections[0].get_offsets()[:, 1], result.predictions)
+    given = plt.subplots()[1]
+    assert cv_glm(birthwt, "low ~ lwt", "binomial").plot(given) is given
+    assert given.lines[0].get_ydata().mean() == pytest.approx(birthwt.low.mean(), abs=0.01)
+    plt.close("all")
