@@ -1,13 +1,14 @@
 """``cv_glm``: checks the arguments once, and runs the cross-validation."""
 
 from collections.abc import Callable
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ._costs import resolve_cost
-from ._engine import Run, Settings, cross_validate
+from ._engine import cross_validate
 from ._errors import one_of, warn
 from ._formula import callers_scope
 from ._frame import Frame
@@ -15,6 +16,7 @@ from ._model import Model, read_model
 from ._result import CVResult
 from ._review import review
 from ._rrandom import RRandom
+from ._run import Run, Settings
 from ._runner import Runner
 from ._schemes import Draw, Folds, read_scheme
 from ._types import Bools
@@ -143,7 +145,7 @@ def evaluate(
 ) -> tuple[CVResult, list[str]]:
     """The result, and the warnings that go with it. ``skipped`` has a mask for each repeat."""
     settings.cost.check_response(model.response.y, model.design.response.node.span.text)
-    tasks = list(zip(draw.repeats, skipped or [None] * len(draw.repeats), strict=True))
+    tasks = list(zip_longest(draw.repeats, skipped or []))
     runs = list(
         settings.runner.map(_run_repeat, (model, settings.within(len(tasks))), tasks, "Repeats")
     )

@@ -28,7 +28,7 @@ _AS_FLAGS = {
     "unseen='skip'": "--unseen skip",
     "ridge=1": "--ridge 1",
     "family='binomial'": "--family binomial",
-    "is not a column of the data.\n": "is not a column of the data. If lines stand above the header, pass --skip-rows.\n",
+    "of the data.\n": "of the data. If lines stand above the header, pass --skip-rows.\n",
 }
 
 

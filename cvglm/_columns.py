@@ -165,7 +165,7 @@ def numeric_text_problem(factor: Factor) -> str | None:
     )  # however common the marker is
     if not is_many and counts[is_numeric].sum() <= counts.sum() / 2:
         return None
-    levels = pd.Series(factor.levels, dtype=object)[is_used]
+    levels = pd.Series(factor.levels, dtype=object)
     odd = levels[pd.to_numeric(levels, errors="coerce").isna()].tolist()
     if not odd:
         return f"it holds numbers as text ({listed(levels, 3)}); convert it with pd.to_numeric"
@@ -183,7 +183,7 @@ def numeric_text_problem(factor: Factor) -> str | None:
 def missing(value: Any) -> Bools:
     if isinstance(value, Factor):
         return value.codes < 0
-    absent = np.isnan(value.numbers if isinstance(value, Times) else value)
+    absent: Any = np.isnan(value.numbers if isinstance(value, Times) else value)
     return absent.any(axis=1) if absent.ndim > 1 else absent
 
 

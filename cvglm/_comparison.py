@@ -12,7 +12,7 @@ from . import _contest, _plots
 from ._api import read_settings
 from ._contest import Contest, blaming
 from ._display import Facts, as_html, as_text
-from ._errors import CVGLMError, listed, show, suggestion, warn
+from ._errors import CVGLMError, is_number, listed, show, suggestion, warn
 from ._formula import Scope, callers_scope
 from ._frame import Frame
 from ._model import read_model
@@ -171,10 +171,11 @@ def compare_degrees(
     """
     if not isinstance(template, str) or "{degree}" not in template:
         raise CVGLMError(
-            "template must contain {degree}, as in 'y ~ poly(x, {degree})'. Do not make it an f-string."
+            "template must contain {degree}, as in 'y ~ poly(x, {degree})'. Do not make it "
+            "an f-string."
         )
     values = list(degrees) if isinstance(degrees, Iterable) else [None]
-    if not all(isinstance(value, int | float | np.integer | np.floating) for value in values):
+    if not all(map(is_number, values)):
         raise CVGLMError(f"degrees must be numbers, such as range(1, 11), not {show(degrees)}.")
     candidates = [
         (np.asarray(value).item(), template.replace("{degree}", str(value))) for value in values
@@ -192,7 +193,8 @@ def _label(model: Any) -> str:
     )
     if not isinstance(label, str):
         raise CVGLMError(
-            "A list of models must hold formulas. To give each its own options, pass a dict by name."
+            "A list of models must hold formulas. To give each its own options, pass a dict by "
+            "name."
         )
     return label
 
@@ -228,8 +230,9 @@ def _compare(
                 own = dict(candidate) if isinstance(candidate, Mapping) else {"formula": candidate}
                 if "formula" not in own or own.keys() - _MODEL_OPTIONS:
                     raise CVGLMError(
-                        f"it needs a 'formula', and may set only {listed(_MODEL_OPTIONS[1:])}; it has "
-                        f"{listed(own)}. All candidates share the folds and the cost: pass those to the comparison."
+                        f"it needs a 'formula', and may set only {listed(_MODEL_OPTIONS[1:])}; it "
+                        f"has {listed(own)}. All candidates share the folds and the cost: pass "
+                        "those to the comparison."
                     )
                 models[label] = read_model(frame, scope, **given(_MODEL_OPTIONS) | own)
         incomplete = np.any([model.incomplete() for model in models.values()], axis=0)

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from ._api import evaluate
-from ._engine import Settings
 from ._errors import CVGLMError, listed, show
 from ._model import Model
 from ._result import CVResult
+from ._run import Settings
 from ._schemes import Draw, Scheme
 from ._types import Bools
 
@@ -47,8 +47,9 @@ class Contest:
             if not (np.array_equal(a, b) or np.allclose(a, b, rtol=1e-12, atol=0)):
                 responses = " and ".join(m.design.response.node.span.text for m in (first, model))
                 raise CVGLMError(
-                    f"{pair} have different responses ({responses}), so their errors are on different "
-                    "scales. Keep one response; for a log scale, use a family with link=log."
+                    f"{pair} have different responses ({responses}), so their errors are on "
+                    "different scales. Keep one response; for a log scale, use a family with "
+                    "link=log."
                 )
             is_same_scale = first.family.variance == model.family.variance and np.array_equal(
                 first.weights, model.weights
@@ -56,8 +57,9 @@ class Contest:
             has_own_theta = first.family.estimates_theta or model.family.estimates_theta
             if self.settings.cost.is_weighted and (has_own_theta or not is_same_scale):
                 raise CVGLMError(
-                    f"{pair} differ in family, theta or weights, so their deviances are on different "
-                    "scales. Use cost='mse' or 'mae', or one family such as 'negative.binomial(2)'."
+                    f"{pair} differ in family, theta or weights, so their deviances are on "
+                    "different scales. Use cost='mse' or 'mae', or one family such as "
+                    "'negative.binomial(2)'."
                 )
 
     def draw(self, *, is_quiet: bool = False) -> Draw:
@@ -103,7 +105,7 @@ def _evaluate_one(
 
 
 def simplest(results: dict[Any, CVResult], ceiling: float) -> Any:
-    """Of the candidates with an error up to ``ceiling``: fewest coefficients, then most ridge, then least error."""
+    """Among errors up to ``ceiling``: fewest coefficients, then most ridge, then least error."""
     within = [label for label, result in results.items() if result.delta.raw <= ceiling]
     return min(
         within,

@@ -52,9 +52,10 @@ class Cost:
             value = self.function(y.copy(), mu)
         except Exception as error:
             raise CVGLMError(
-                f"The cost function failed on {len(y):,} of the rows, with {type(error).__name__}: {error}. "
-                "It is called as cost(y, yhat) on each fold, however small. To apply it to all "
-                "held-out predictions at once, pass it to score()."
+                f"The cost function failed on {len(y):,} of the rows, with "
+                f"{type(error).__name__}: {error}. It is called as cost(y, yhat) on each fold, "
+                "however small. To apply it to all held-out predictions at once, pass it to "
+                "score()."
             ) from error
         if isinstance(value, float):
             return value
@@ -72,8 +73,8 @@ class Cost:
     def check_response(self, y: Floats, response: str) -> None:
         if self.needs_proportions and (y.min() < 0 or y.max() > 1):
             raise CVGLMError(
-                f"The cost {self.name!r} needs a response between 0 and 1, but {response} runs from "
-                f"{y.min():g} to {y.max():g}. Use 'mse', 'mae' or 'deviance'."
+                f"The cost {self.name!r} needs a response between 0 and 1, but {response} runs "
+                f"from {y.min():g} to {y.max():g}. Use 'mse', 'mae' or 'deviance'."
             )
 
 
@@ -131,6 +132,7 @@ def resolve_cost(cost: Any) -> Cost:
         return Cost("own cost" if name == "<lambda>" else name, function=cost)
     if isinstance(cost, str) and cost in ("r2", "accuracy", "auc"):
         raise CVGLMError(
-            f"{cost!r} is a score of the predictions, not a cost. Call score({cost!r}) on the result."
+            f"{cost!r} is a score of the predictions, not a cost. Call score({cost!r}) on the "
+            "result."
         )
     return COSTS[one_of("cost", cost, COSTS)]

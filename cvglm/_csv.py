@@ -43,7 +43,8 @@ def read_table(
         raise
     except UnicodeError:
         raise CVGLMError(
-            f"{path} is not {encoding} text. Pass its encoding, such as --encoding cp1252 or --encoding utf-16."
+            f"{path} is not {encoding} text. Pass its encoding, such as --encoding cp1252 or "
+            "--encoding utf-16."
         ) from None
     except pd.errors.ParserError as error:
         raise CVGLMError(
@@ -60,12 +61,13 @@ def _check_header(path: str, header: list[str], sep: str) -> None:
     for other, flag in _SEPARATORS.items():
         if other != sep and len(header) == 1 and names and other in names[0]:
             raise CVGLMError(
-                f"{path} reads as one column, and seems to be separated by {flag}. Pass --sep {flag}."
+                f"{path} reads as one column, and seems to be separated by {flag}. Pass --sep "
+                f"{flag}."
             )
     if len(names) < 2 and len(header) != 2:
         raise CVGLMError(
-            f"The first line of {path} ({listed(names) or 'blank'}) is not a header of several columns. "
-            "If lines stand above the header pass --skip-rows; otherwise check --sep."
+            f"The first line of {path} ({listed(names) or 'blank'}) is not a header of several "
+            "columns. If lines stand above the header pass --skip-rows; otherwise check --sep."
         )
 
 
@@ -80,7 +82,7 @@ def _with_names(path: str, table: pd.DataFrame, header: list[str]) -> pd.DataFra
     for place in range(len(header)):
         column = table.iloc[:, place]
         if pd.api.types.infer_dtype(column) == "string":
-            column = column.str.strip()
+            column = column.str.strip().str.normalize("NFC")
             if column.eq(header[place]).any() and table.astype(str).eq(header).all(axis=1).any():
                 raise CVGLMError(
                     f"The header of {path} is repeated among its rows. Remove the repeats."
@@ -88,4 +90,4 @@ def _with_names(path: str, table: pd.DataFrame, header: list[str]) -> pd.DataFra
             table.isetitem(place, column.mask(column == ""))
     table.index = table.index if has_row_names else table.index + 1  # R's row numbers
     # A column with no name is R's or pandas' row names, or a spreadsheet's padding.
-    return table.loc[:, [bool(name) for name in header]]
+    return table.loc[:, [bool(name) for name in header]].dropna(how="all")

@@ -17,7 +17,8 @@ def name_folds(model: Model, folds: Folds, which: Bools) -> str:
     if not folds.partition.is_leave_one_out:
         return counted("fold", folds.labels[which])
     rows = model.design.index[which[folds.partition.fold_of_row]]
-    return f"the fold{'s' * (len(rows) > 1)} that hold{'s' * (len(rows) == 1)} out {counted('row', rows)}"
+    subject = "the fold that holds" if len(rows) == 1 else "the folds that hold"
+    return f"{subject} out {counted('row', rows)}"
 
 
 def failed_fit(model: Model, where: str) -> CVGLMError:
@@ -56,11 +57,12 @@ def unseen_rows(model: Model, folds: Folds, unseen: Bools) -> CVGLMError:
     remedy = (
         "Too few rows share each value: use fewer terms, or leave out identifiers."
         if unseen.all()
-        else "Merge rare levels or drop the term, or pass unseen='skip' to leave such rows out of the cost."
+        else "Merge rare levels or drop the term, or pass unseen='skip' to leave such rows unscored."
     )
     return CVGLMError(
         f"Cannot predict {counted('row', design.index[unseen])} when held out. In the term "
-        f"{design.term_name(term)}, at row {show(design.index[row])} {design.describe(columns, row)}, and {cause}. {remedy}"
+        f"{design.term_name(term)}, at row {show(design.index[row])} "
+        f"{design.describe(columns, row)}, and {cause}. {remedy}"
     )
 
 

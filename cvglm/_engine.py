@@ -1,74 +1,25 @@
 """One cross-validation: each fold goes to the fastest path that is exact for it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ._costs import Cost
 from ._diagnosis import failed_fit, name_folds, too_few_rows, unseen_rows
 from ._errors import CVGLMError
-from ._families import Family
 from ._formula import Expression, rows_with_new_levels, share_designs
 from ._model import Model
 from ._partition import Partition
-from ._runner import Runner
+from ._run import Piece, Run, Settings, assemble
 from ._schemes import Folds
 from ._scoring import Scorer
-from ._solvers.anchor import anchor_at
 from ._solvers.basis import disjoint_columns
-from ._solvers.batch import solve_folds
+from ._solvers.dispatch import fit_model, solve_from_full_fit
 from ._solvers.problem import Problem
 from ._solvers.single import Fit, Status
-from ._solvers.theta import fit_model, solve_folds_with_theta
-from ._types import Bools, Floats, Ints, chunks
+from ._types import Bools, Ints, chunks
 
 _ROWS_FOR_CELLS = 300  # below this, looking for a factor's dummies costs more than it saves
 _WORK_OF_A_FIT = (100_000, 60)  # fixed, and for each row, in the unit of Runner.announce
-_SERIAL = Runner(n_jobs=1, progress=False)
-
-
-@dataclass(frozen=True)
-class Settings:
-    cost: Cost
-    skips_unseen: bool
-    adjusts: bool
-    is_naive: bool
-    runner: Runner
-
-    def within(self, task_count: int) -> "Settings":
-        """For work inside one of several tasks, which already have the workers and the bar."""
-        if task_count > 1 and self.runner.workers > 1:
-            return replace(self, runner=_SERIAL)
-        return self
-
-
-@dataclass(frozen=True)
-class Run:
-    """One pass over one set of folds."""
-
-    folds: Folds
-    family: Family  # of the full fit, so with its theta
-    eta: Floats  # held out, and NaN where not scored
-    losses: Floats
-    scored: Bools
-    raw: float
-    adjusted: float
-    training_cost: float
-    statuses: Ints  # by fold
-    fit: Fit
-    aliased: list[str]
-
-
-@dataclass
-class Piece:
-    """What some of the folds contribute."""
-
-    rows: Ints
-    eta: Floats
-    folds: Ints
-    statuses: Ints
-    overall: Floats  # each fold's cost on all rows
-    unseen: Ints = field(default_factory=lambda: np.empty(0, dtype=int))
 
 
 @dataclass(frozen=True)
@@ -118,21 +69,16 @@ def _attempt(model: Model, folds: Folds, settings: Settings, scored: Bools) -> R
     sharing = share_designs(model.design, partition, is_penalised=model.ridge > 0)
     job = _Job(model, partition, scorer, settings, sharing.moving, sizes)
 
-    pieces: list[Piece] = []
-    if settings.is_naive:
-        del problem
-    elif sharing.moving:
-        del problem
+    together: list[Piece | None] = []
+    if sharing.moving and not settings.is_naive:
         groups = [kept for group in sharing.groups if len(kept := group[sizes[group] > 0]) > 2]
-        _announce_fits(job, 3 * len(groups), "The formula learns something else in each")
+        _announce_fits(job, 3 * len(groups))
         inner = replace(job, settings=settings.within(len(groups)))
-        pieces += filter(None, runner.map(_solve_group, inner, groups, "Fitting designs"))
-    else:
-        handed_over = [problem]
-        del problem
-        pieces += filter(
-            None, [_solve_together(job, handed_over, fit, leading, np.flatnonzero(sizes))]
-        )
+        together += runner.map(_solve_group, inner, groups, "Fitting designs")
+    elif not settings.is_naive:
+        together.append(_solve_together(job, problem, fit, leading, np.flatnonzero(sizes)))
+    del problem
+    pieces = [piece for piece in together if piece is not None]
     is_left = sizes > 0
     for piece in pieces:
         is_left[piece.folds] = False
@@ -152,48 +98,6 @@ def _attempt(model: Model, folds: Folds, settings: Settings, scored: Bools) -> R
     )
 
 
-def assemble(
-    pieces: list[Piece],
-    folds: Folds,
-    scorer: Scorer,
-    settings: Settings,
-    training_cost: float,
-    fit: Fit,
-    aliased: list[str],
-) -> Run:
-    """R's two deltas, from every fold's piece."""
-    partition, scored = folds.partition, scorer.scored
-    eta, overall = np.full(len(scored), np.nan), np.zeros(partition.count)
-    statuses = np.zeros(partition.count, dtype=np.int8)
-    for piece in pieces:
-        eta[piece.rows], overall[piece.folds], statuses[piece.folds] = (
-            piece.eta,
-            piece.overall,
-            piece.statuses,
-        )
-    eta[~scored] = np.nan
-    losses = scorer.held_out_losses(eta, partition)
-    raw = float(losses[scored].mean())
-    bias = (
-        training_cost - overall[partition.fold_of_row[scored]].mean()
-        if settings.adjusts
-        else np.nan
-    )
-    return Run(
-        folds,
-        scorer.family,
-        eta,
-        losses,
-        scored,
-        raw,
-        float(raw + bias),
-        training_cost,
-        statuses,
-        fit,
-        aliased,
-    )
-
-
 def _cell_columns(problem: Problem, partition: Partition) -> Ints | None:
     is_useful = partition.is_leave_one_out and not problem.family.is_linear
     return disjoint_columns(problem.X) if is_useful and len(problem.y) >= _ROWS_FOR_CELLS else None
@@ -201,26 +105,19 @@ def _cell_columns(problem: Problem, partition: Partition) -> Ints | None:
 
 def _solve_group(job: _Job, folds: Ints) -> Piece | None:
     """Folds that learn the same design are downdates of that design's fit on all rows."""
-    problems = [job.model.problem(job.partition.fold_of_row != folds[0], job.moving)[0]]
-    leading = _cell_columns(problems[0], job.partition)
-    fit = fit_model(problems[0], np.ones(job.model.n, dtype=bool), leading)
-    return _solve_together(job, problems, fit, leading, folds)
+    problem, _ = job.model.problem(job.partition.fold_of_row != folds[0], job.moving)
+    leading = _cell_columns(problem, job.partition)
+    fit = fit_model(problem, np.ones(job.model.n, dtype=bool), leading)
+    return _solve_together(job, problem, fit, leading, folds)
 
 
 def _solve_together(
-    job: _Job, handed_over: list[Problem], fit: Fit, leading: Ints | None, folds: Ints
+    job: _Job, problem: Problem, fit: Fit, leading: Ints | None, folds: Ints
 ) -> Piece | None:
-    """The problem comes in a list that is emptied, so that its matrix is freed once it is whitened."""
-    problem, runner = handed_over.pop(), job.settings.runner
-    anchor = anchor_at(problem, fit, leading)
-    if anchor is None or anchor.may_have_rivals:
+    runner = job.settings.runner
+    fits = solve_from_full_fit(problem, fit, leading, job.partition, folds, runner)
+    if fits is None:
         return None
-    if problem.family.estimates_theta:
-        fits = solve_folds_with_theta(problem, anchor, leading, job.partition, folds, runner)
-    else:
-        del problem
-        fits = solve_folds(anchor, job.partition, folds, runner)
-    del anchor
     solved = folds[fits.solved]
     overall = np.zeros(len(solved))
     if job.settings.adjusts:
@@ -229,23 +126,19 @@ def _solve_together(
     return Piece(*fits.held_out(job.partition), solved, statuses, overall)
 
 
-def _announce_fits(job: _Job, count: int, reason: str) -> None:
+def _announce_fits(job: _Job, count: int) -> None:
     fixed, per_row = _WORK_OF_A_FIT
+    cause = "the formula learns something else in each" if job.moving else "no shortcut is exact"
     job.settings.runner.announce(
         float(count) * (fixed + per_row * job.model.n),
-        f"{reason} of {count:,} folds, so each takes a fit of its own on {job.model.n:,} rows. "
+        f"It needs {count:,} separate fits on {job.model.n:,} rows, since {cause}. "
         "K=10 is much quicker, and n_jobs spreads the work.",
     )
 
 
 def _solve_alone(job: _Job, folds: Ints) -> list[Piece]:
-    reason = (
-        "The formula learns something else in each"
-        if job.moving
-        else "No shortcut is exact for any"
-    )
     if not job.settings.is_naive:
-        _announce_fits(job, len(folds), reason)
+        _announce_fits(job, len(folds))
     tasks = [folds[block] for block in chunks(len(folds), min(16, 1_000_000 // job.model.n))]
     # Small fits hold the interpreter's lock, so only processes speed them up.
     answers = job.settings.runner.map(

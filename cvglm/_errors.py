@@ -70,8 +70,11 @@ def one_of(argument: str, value: Any, choices: Iterable[str]) -> str:
     return value
 
 
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool)
+
+
 def whole_number(argument: str, value: Any, least: int) -> int:
-    is_number = isinstance(value, int | float | np.integer | np.floating)
-    if isinstance(value, bool) or not is_number or not float(value).is_integer() or value < least:
+    if not is_number(value) or not float(value).is_integer() or value < least:
         raise CVGLMError(f"{argument} must be a whole number, {least} or more, not {show(value)}.")
     return int(value)

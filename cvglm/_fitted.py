@@ -1,5 +1,6 @@
 """Reads the arguments of ``cv_glm`` off a statsmodels GLM."""
 
+from collections import ChainMap
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from ._errors import CVGLMError
 from ._families import Family, resolve_family
+from ._formula import Scope
 from ._frame import Frame
 from ._types import Floats
 
@@ -58,6 +60,14 @@ def arguments_of_fitted(
         if parts
         else None,  # exposure is logged
     )
+
+
+def scope_of_fitted(fitted: Any, scope: Scope) -> Scope:
+    """The variables that patsy captured when the model was made. They may have changed since."""
+    data = getattr(getattr(fitted, "model", fitted), "data", None)
+    info = getattr(data, "model_spec", None) or getattr(data, "design_info", None)
+    states = [factor.state for factor in getattr(info, "factor_infos", {}).values()]
+    return ChainMap(*(state["eval_env"].namespace for state in states), scope)  # type: ignore[arg-type]
 
 
 def _on_frame(values: Any, model: Any, frame: Frame) -> Floats:

@@ -41,7 +41,8 @@ class Frame:
         if name not in self._columns:
             if self._counts[name] > 1:
                 raise CVGLMError(
-                    f"{self._counts[name]} columns are named {show(name)}. Rename or drop the duplicates."
+                    f"{self._counts[name]} columns are named {show(name)}. Rename or drop the "
+                    "duplicates."
                 )
             self.held.append(self._fetch(self._places[name]))
             self._columns[name] = _read(self.held[-1], f"The column {show(name)}")
@@ -62,7 +63,8 @@ class Frame:
         if np.ndim(given) != 1 or len(given) != len(self):
             found = f"shape {np.shape(given)}" if np.ndim(given) else show(given)
             raise CVGLMError(
-                f"{what} must be a column name or one value for each of the {len(self):,} rows, not {found}."
+                f"{what} must be a column name or one value for each of the {len(self):,} rows, "
+                f"not {found}."
             )
         return _read(pd.Series(given, copy=True), what)
 
@@ -111,7 +113,8 @@ def _as_dataframe(data: Any) -> pd.DataFrame:
             raise CVGLMError(f"data must have columns of one length: {error}.") from None
     hint = " The data come first, and then the formula." if isinstance(data, str) else ""
     raise CVGLMError(
-        f"data must be a pandas or Polars DataFrame or a dict of columns, not {type(data).__name__}.{hint}"
+        "data must be a pandas or Polars DataFrame or a dict of columns, not "
+        f"{type(data).__name__}.{hint}"
     )
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ._columns import missing
-from ._errors import CVGLMError, counted, listed, show
+from ._errors import CVGLMError, counted, is_number, listed, show
 from ._families import Family, resolve_family
-from ._fitted import arguments_of_fitted
+from ._fitted import arguments_of_fitted, scope_of_fitted
 from ._formula import Coding, Design, Expression, Scope, read_formula
 from ._frame import Frame
 from ._response import Response, code_response
@@ -107,14 +107,12 @@ def read_model(
 ) -> Model:
     """The model on all of the frame's rows, incomplete ones too."""
     if not isinstance(formula, str):
+        scope = scope_of_fitted(formula, scope)
         formula, family, weights, offset = arguments_of_fitted(
             formula, frame, family, weights, offset
         )
     ridge = 0.0 if ridge is None else ridge
-    is_number = isinstance(ridge, int | float | np.integer | np.floating) and not isinstance(
-        ridge, bool
-    )
-    if not is_number or not 0 <= ridge < np.inf:
+    if not is_number(ridge) or not 0 <= ridge < np.inf:
         raise CVGLMError(f"ridge must be a number, zero or more, not {show(ridge)}.")
     return Model(
         family=resolve_family(family),

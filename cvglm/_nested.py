@@ -10,13 +10,14 @@ import pandas as pd
 from ._contest import Contest, best, blaming
 from ._diagnosis import failed_fit, unseen_rows
 from ._display import Facts
-from ._engine import Piece, Settings, assemble, fit_fold
+from ._engine import fit_fold
 from ._errors import CVGLMError, show, warn, whole_number
 from ._families.links import Identity
 from ._model import Model
 from ._result import CVResult
 from ._review import review
-from ._runner import Runner
+from ._run import Piece, Settings, assemble
+from ._runner import SERIAL
 from ._schemes import Folds, read_seed
 from ._scoring import Scorer
 from ._solvers.single import Status
@@ -63,7 +64,7 @@ def nested(contest: Contest, winner: CVResult, K: int | None, seed: Any) -> Nest
     outer = replace(scheme, K=K, seed=read_seed(seed), repeats=1, splitter=None, labels=labels)
     draw = outer.draw(model.response.y)
     folds = draw.repeats[0]
-    inner_settings = replace(settings, adjusts=False, runner=Runner(n_jobs=1, progress=False))
+    inner_settings = replace(settings, adjusts=False, runner=SERIAL)
     inner = replace(contest, scheme=replace(scheme, seed=winner.seed), settings=inner_settings)
     picks = list(
         settings.runner.map(_pick, (inner, folds), range(folds.partition.count), "Outer folds")

@@ -50,7 +50,13 @@ def plot_held_out(
     else:
         if len(frame) > _MOST_POINTS:
             ax.hexbin(
-                observed, predicted, gridsize=70, bins="log", cmap="Blues", mincnt=1, linewidths=0
+                observed,
+                predicted,
+                gridsize=70,
+                bins="log",
+                cmap="viridis_r",
+                mincnt=1,
+                linewidths=0,
             )
         else:
             opacity = float(np.clip(300 / len(frame), 0.12, 0.75))
@@ -95,7 +101,7 @@ def plot_comparison(
     title: str,
     ax: "Axes | None",
 ) -> "Axes":
-    """Degrees run along the horizontal axis. Named models run down the side, where names have room."""
+    """Degrees run along the bottom. Named models run down the side, where names have room."""
     is_degrees = table.index.name == "degree" and pd.api.types.is_numeric_dtype(table.index)
     ax = _axes(ax, 4.2 if is_degrees else max(3.0, 1.6 + 0.45 * len(table)))
     order = np.argsort(table.index) if is_degrees else np.arange(len(table))
@@ -108,7 +114,8 @@ def plot_comparison(
         return (place, value) if is_degrees else (value, place)
 
     line = "-" if is_degrees else ""
-    spread = {"yerr" if is_degrees else "xerr": se}
+    is_off_scale = (raw > _OFF_SCALE * np.quantile(raw, 0.3, method="lower")) & (raw.min() > 0)
+    spread: dict[str, Any] = {"yerr" if is_degrees else "xerr": np.where(is_off_scale, 0, se)}
     ax.errorbar(
         *point(places, raw),
         fmt=f"o{line}",
@@ -116,7 +123,7 @@ def plot_comparison(
         capsize=3,
         label="Cross-validation ± 1 SE",
         **spread,
-    )  # type: ignore[arg-type]
+    )
     ax.plot(
         *point(places, training_errors),
         f"s{line}",
@@ -144,7 +151,6 @@ def plot_comparison(
         raw[at] + se[at], color=_GREEN, linestyle=":", linewidth=1
     )
 
-    is_off_scale = (raw > _OFF_SCALE * np.quantile(raw, 0.3, method="lower")) & (raw.min() > 0)
     if is_off_scale.any():
         low = min((raw - se)[~is_off_scale].min(), training_errors.min())
         high = (raw + se)[~is_off_scale].max()
@@ -153,8 +159,10 @@ def plot_comparison(
         for place, value in zip(places[is_off_scale], raw[is_off_scale], strict=True):
             text = f"{value:.3g} {'↑' if is_degrees else '→'}"
             box = {"facecolor": "white", "edgecolor": "none", "pad": 1.5}
-            align = {"ha": "center", "va": "top"} if is_degrees else {"ha": "right", "va": "center"}
-            ax.text(*point(place, high), text, color=_BLUE, fontsize=9, bbox=box, **align)  # type: ignore[arg-type]
+            align: dict[str, Any] = (
+                {"ha": "center", "va": "top"} if is_degrees else {"ha": "right", "va": "center"}
+            )
+            ax.text(*point(place, high), text, color=_BLUE, fontsize=9, bbox=box, **align)
     if is_degrees:
         ax.set(xlabel="Degree", ylabel=_plain(cost), xticks=places[:: len(places) // 20 + 1])
         ax.legend(frameon=False, fontsize=9, labelspacing=0.9)

@@ -47,7 +47,8 @@ def code_response(value: Any, design: Design, family: Family) -> Response:
         )
         raise CVGLMError(
             f"The {family.name} family needs a response that is {family.variance.responses}, but "
-            f"{name} is {listed(np.unique(y[outside]), 3)} at {counted('row', design.index[outside])}. {remedy}"
+            f"{name} is {listed(np.unique(y[outside]), 3)} at "
+            f"{counted('row', design.index[outside])}. {remedy}"
         )
     is_binary = family.is_binomial and np.all((y == 0) | (y == 1))
     return Response(y, success=1 if is_binary else None)

@@ -11,12 +11,12 @@ import pandas as pd
 
 from . import _plots
 from ._display import Facts, as_html, as_text, digits
-from ._engine import Run, Settings
 from ._errors import CVGLMError, counted, listed, show
 from ._families.variances import NegativeBinomial
 from ._model import Model
 from ._pickling import PickledByValue
 from ._rrandom import RRandom
+from ._run import Run, Settings
 from ._schemes import Draw
 from ._scores import score_run
 from ._uncertainty import Contributions

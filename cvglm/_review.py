@@ -3,10 +3,10 @@
 import numpy as np
 
 from ._diagnosis import name_folds
-from ._engine import Run, Settings
 from ._errors import CVGLMError, counted, listed
 from ._families.variances import NegativeBinomial
 from ._model import Model
+from ._run import Run, Settings
 from ._solvers.single import Status
 
 _ILL_CONDITIONED = 1e10
@@ -34,8 +34,9 @@ def _refuse_non_finite(model: Model, run: Run, settings: Settings) -> None:
     )
     if cost.function is not None and np.isfinite(mu[bad]).all():
         raise CVGLMError(
-            f"The cost function gave NaN or infinity on {where}. It is applied to each fold by itself, "
-            "and a measure such as R² is undefined on one row: pass it to score(), which pools the predictions."
+            f"The cost function gave NaN or infinity on {where}. It is applied to each fold by "
+            "itself, and a measure such as R² is undefined on one row: pass it to score(), which "
+            "pools the predictions."
         )
     predictions = f", with the predictions {listed(mu[bad].round(6), 3)}" if bad.any() else ""
     raise CVGLMError(

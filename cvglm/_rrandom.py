@@ -1,16 +1,18 @@
 """R's default random stream, and ``sample()`` on it without a Python loop over rows."""
 
+from typing import Any
+
 import numpy as np
 
-from ._errors import CVGLMError, one_of, show
+from ._errors import CVGLMError, is_number, one_of, show
 from ._types import Ints
 
 _STATE_WORDS = 624
 _LARGEST_SEED = 2**31 - 1
 
 
-def checked_seed(seed: object) -> int:
-    if isinstance(seed, int | float | np.integer) and abs(seed) <= _LARGEST_SEED and seed % 1 == 0:
+def checked_seed(seed: Any) -> int:
+    if is_number(seed) and abs(seed) <= _LARGEST_SEED and seed % 1 == 0:
         return int(seed)
     raise CVGLMError(
         f"seed must be a whole number within ±{_LARGEST_SEED}, as in R, not {show(seed)}."

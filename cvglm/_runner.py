@@ -83,6 +83,9 @@ class Runner:
         return seconds > _SECONDS_BEFORE_BAR and (sys.stderr.isatty() or "ipykernel" in sys.modules)
 
 
+SERIAL = Runner(n_jobs=1, progress=False)
+
+
 class _Parcel:
     """What all tasks share. joblib scatters an argument to a Dask cluster once if it is large."""
 

@@ -103,7 +103,8 @@ class Scheme:
         if is_plain and (even := nearest_even_k(n, K)) != K:
             if not is_quiet:
                 warn(
-                    f"K has been set to {even}, as in R: {K} folds do not divide {n} rows evenly enough."
+                    f"K has been set to {even}, as in R: {K} folds do not divide {n} rows evenly "
+                    "enough."
                 )
             K = even
         if n == K:
@@ -113,7 +114,7 @@ class Scheme:
                 )
             if isinstance(self.seed, RRandom):
                 self.seed.sample(n)  # R shuffles here too, which moves its stream on
-            seed = self.seed if isinstance(self.seed, int | np.integer) else None
+            seed: Any = self.seed if isinstance(self.seed, int) else None
             return Draw(
                 [Folds(Partition(np.arange(n), n), pd.RangeIndex(1, n + 1))], n, seed, groups
             )
@@ -169,8 +170,8 @@ def _from_splitter(splitter: Any, y: Floats, groups: Ints | None) -> Folds:
     n, name = len(y), type(splitter).__name__
     fold_of_row, count = np.full(n, -1), 0
     refusal = CVGLMError(
-        f"{name} does not partition the {n:,} complete rows: each must be held out exactly once, with all "
-        "the others trained on. Use a K-fold splitter, and repeats= to repeat."
+        f"{name} does not partition the {n:,} complete rows: each must be held out exactly once, "
+        "with all the others trained on. Use a K-fold splitter, and repeats= to repeat."
     )
     try:
         for train, test in splitter.split(np.zeros((n, 1)), y, groups):

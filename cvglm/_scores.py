@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ._costs import COSTS, resolve_cost
-from ._engine import Run
 from ._errors import CVGLMError, counted, one_of
 from ._model import Model
+from ._run import Run
 
 
 def score_run(metric: Any, model: Model, run: Run) -> float:
@@ -40,8 +40,8 @@ def _mean_auc(model: Model, run: Run) -> float:
         raise CVGLMError("AUC needs a binary response.")
     if partition.is_leave_one_out:
         raise CVGLMError(
-            "AUC is undefined within a leave-one-out fold, and pooling those folds is biased: a model "
-            "with no predictors would score 0, not 0.5. Use K=10 with strata= the response."
+            "AUC is undefined within a leave-one-out fold, and pooling those folds is biased: a "
+            "model with no predictors would score 0, not 0.5. Use K=10 with strata= the response."
         )
     folds = partition.fold_of_row[run.scored]
     # Equal predictions must tie, whatever rounding the solver left in them.
@@ -56,8 +56,8 @@ def _mean_auc(model: Model, run: Run) -> float:
     pairs = positives * (sizes - positives)
     if (has_one_class := (pairs == 0) & (sizes > 0)).any():
         raise CVGLMError(
-            f"AUC is undefined in {counted('fold', run.folds.labels[has_one_class])}, with only one class. "
-            "Use a smaller K, with strata= the response."
+            f"AUC is undefined in {counted('fold', run.folds.labels[has_one_class])}, with only "
+            "one class. Use a smaller K, with strata= the response."
         )
     return float(
         np.mean((rank_sums - positives * (positives + 1) / 2)[sizes > 0] / pairs[sizes > 0])

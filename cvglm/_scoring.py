@@ -56,7 +56,7 @@ class Scorer:
         return losses
 
     def overall_by_fold(self, fits: FoldFits, sizes: Ints, runner: Runner) -> Floats:
-        """The cost on all rows of each solved fold's fit. ``sizes`` are their weights in the mean."""
+        """The cost on all rows of each solved fold's fit. ``sizes`` weigh them in the mean."""
         fits, n = fits.on_rows(self.scored), len(self.y)
         places = np.flatnonzero(fits.solved)
         if self.cost.function is not None:

@@ -13,10 +13,10 @@ from ._families import as_statsmodels
 from ._formula import Design, at_new_rows
 from ._frame import Frame
 from ._model import Model
+from ._solvers.dispatch import fit_model
 from ._solvers.linalg import gram
 from ._solvers.problem import Problem
 from ._solvers.single import Fit
-from ._solvers.theta import fit_model
 from ._types import Bools, Floats, Ints
 
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ._costs import Cost
-from ._engine import Run
+from ._run import Run
 from ._types import Floats, Ints
 
 
 @dataclass(frozen=True)
 class Contributions:
-    """Values whose mean is the cost, for each repeat, and the independent unit that each belongs to."""
+    """For each repeat, values whose mean is the cost, and the independent unit of each."""
 
     values: list[Floats]  # NaN where a row is not scored
     units: list[Ints | None]  # None where every row is its own
@@ -40,7 +40,7 @@ class Contributions:
         )
 
     def multiplier(self, level: float) -> float:
-        """How many standard errors an interval spans on each side: normal for rows, t for groups."""
+        """An interval's half-width in standard errors: normal for rows, t for groups."""
         from scipy.special import ndtri, stdtrit
 
         units, share = self.units[0], (1 + level) / 2

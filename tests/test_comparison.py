@@ -83,8 +83,8 @@ def test_nested_is_the_loop(auto, inner):
     data = auto.iloc[::4]
     models = {
         "line": {"formula": "mpg ~ horsepower"},
-        "spline": {"formula": "mpg ~ ns(horsepower, 3)"},
-        "gamma": {"formula": "mpg ~ log(horsepower)", "family": "Gamma(log)"},
+        "spline": {"formula": "mpg ~ ns(horsepower, 2)"},
+        "gamma": {"formula": "mpg ~ poly(horsepower, 2)", "family": "Gamma(log)"},
     }
     comparison = compare_models(data, models, **inner)
     result = comparison.nested(K=7, seed=5)

@@ -133,6 +133,7 @@ def test_coefficient_names_are_patsys(auto):
         ("I(abs(hp - hp.mean()))", lambda x, known: (x - known.mean()).abs()),
         ("pmin(hp, quantile(hp, 0.8))", lambda x, known: x.clip(upper=known.quantile(0.8))),
         ("I(exp(hp / sd(hp)))", lambda x, known: np.exp(x / known.std())),
+        ("I(hp > mean(hp[hp > 100]))", lambda x, known: x > known[known > 100].mean()),
         ("cut(hp, 2)", lambda x, known: x > (known.min() + known.max()) / 2),
     ],
 )
@@ -198,7 +199,7 @@ def test_shared_designs_are_naive(auto, formula, ridge):
         ("wt + " * 50_000 + "hp", "too long"),
         ("(. + " + " + ".join(f"I(wt^{k})" for k in range(30)) + ")^6", "too many terms"),
         (
-            "factor(wt):factor(hp):factor(qsec):factor(cyl) + factor(wt):factor(disp):factor(qsec)",
+            "poly(wt, 20):poly(disp, 20):poly(qsec, 20):poly(hp, 5)",
             "too large",
         ),
     ],

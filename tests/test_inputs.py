@@ -106,6 +106,13 @@ def test_fitted_model_brings_weights_exposure_and_missing_rows(airquality):
         cv_glm(airquality.set_axis(range(500, 653)), fitted)
 
 
+def test_fitted_model_keeps_the_variables_that_it_was_made_with(mtcars):
+    fits = []
+    for power in (1, 2):  # noqa: B007 (the formula sees it)
+        fits.append(smf.glm("mpg ~ I(wt**power)", mtcars).fit())
+    assert_same(cv_glm(mtcars, fits[0]), cv_glm(mtcars, "mpg ~ wt"))
+
+
 def test_a_used_family_object_is_neither_read_nor_changed(birthwt):
     family = sm.families.Binomial()
     smf.glm(

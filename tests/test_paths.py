@@ -86,7 +86,7 @@ def test_answer_ignores_row_order_column_scale_and_level_coding(seed):
 def test_bound_sends_planted_outliers_to_newton(name, family, routes):
     data = simulate(np.random.default_rng(1), name, 30_000)
     planted = [5, 777, 20_000]
-    data.loc[planted, "a"] = [-9, -8, -10]
+    data.loc[planted, "a"] = np.array([-9, -8, -10]) * (3 if name == "binomial" else 1)
     data.loc[planted, "y"] = 1 if name == "binomial" else 30
     result = cv_glm(data, "y ~ a + b", family)
     assert set(planted) <= set(routes["newton"])

@@ -89,8 +89,8 @@ class Family:
     def limit(self, directions: Floats) -> Floats:
         """The finite predictor that stands for each infinite one."""
         nearly = np.array([self.means[0] + EPSILON, min(self.means[1] - EPSILON, 1 / EPSILON)])
-        low, high = np.sort(self.link.predictor(np.maximum(nearly, -1 / EPSILON)))
-        return np.where(directions > 0, high, low)
+        ends = np.sort(self.link.predictor(np.maximum(nearly, -1 / EPSILON)))
+        return ends[(directions > 0).astype(int)]
 
     def predict(self, eta: Floats) -> Floats:
         """Means. As in R, a probability stops just short of 0 and 1, so log loss is finite."""

@@ -2,15 +2,14 @@
 
 from itertools import product
 from math import comb
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._columns import Factor, numbers
 from .._errors import CVGLMError
 from .._types import Floats
-from .mathematics import count
-from .registry import builtin
+from .registry import builtin, count
 from .training import Training
 
 MOST_COLUMNS = 10_000
@@ -26,7 +25,7 @@ def _vector(x: Any) -> Floats:
 
 
 def orthogonal_powers(training: Training, x: Floats, degree: int) -> tuple[Floats, int]:
-    """Polynomials of degree 1 and up that are orthonormal on the training rows, by Arnoldi's method.
+    """Polynomials from degree 1, orthonormal on the training rows, by Arnoldi's method.
 
     Also how many of them those rows determine. The next is zero there, and the rest everywhere.
     """
@@ -60,7 +59,8 @@ def poly(
         and np.size(values[1]) == 1
         and degree is None
     ):
-        values, degree = values[:1], values[1]
+        *first, degree = values
+        values = tuple(first)
     degree = count("the degree", 1 if degree is None else degree, 1)
     arrays = [numbers(value) for value in values]
     if any(array.ndim == 0 for array in arrays):
@@ -116,29 +116,35 @@ def scale(
     return values / np.where(is_constant | (spread == 0), 1, spread)
 
 
+class _Knots(NamedTuple):
+    interior: Floats
+    low: float
+    high: float
+    # The knots on or beyond the boundary add columns that are zero on the training rows.
+    idle: int
+    # As in R, a knot on the left boundary gives up its zero column in place of the intercept's.
+    first_column: int
+
+
 def _knots(
-    training: Training, x: Floats, knots: Any, inner_count: int, bounds: list[Any]
-) -> tuple[Floats, int, float, float]:
-    """The interior knots, how many others fall on or beyond the boundary, and the boundary."""
-    inside = x
-    if any(bound is not None for bound in bounds):
-        low, high = (
-            edge if bound is None else bound
-            for bound, edge in zip(bounds, (-np.inf, np.inf), strict=True)
-        )
-        inside = np.where((x >= low) & (x <= high), x, np.nan)
-    if any(bound is None for bound in bounds):
-        ends = training.quantiles(x, [0, 1])
-        bounds = [end if bound is None else bound for bound, end in zip(bounds, ends, strict=True)]
-    low, high = map(float, bounds)
+    training: Training, x: Floats, knots: Any, inner_count: int, bounds: list[Any], intercept: bool
+) -> _Knots:
+    is_given = np.array([bound is not None for bound in bounds])
+    limits = np.where(is_given, bounds, [-np.inf, np.inf]).astype(float)
+    low, high = (
+        limits if is_given.all() else np.where(is_given, limits, training.quantiles(x, [0, 1]))
+    )
     if not low < high:
         raise CVGLMError("a spline needs at least two distinct values")
     if knots is None:
+        inside = np.where((x >= limits[0]) & (x <= limits[1]), x, np.nan)
         shares = np.linspace(0, 1, max(inner_count, 0) + 2)[1:-1]
         knots = training.quantiles(inside, shares) if len(shares) else []
     knots = np.sort(np.atleast_1d(numbers(knots)))
     interior = knots[(knots > low) & (knots < high)]
-    return interior, len(knots) - len(interior), low, high
+    is_spared = not intercept and bool(np.any(knots == low))
+    idle = len(knots) - len(interior) - is_spared
+    return _Knots(interior, low, high, idle, first_column=int(not (intercept or is_spared)))
 
 
 def _boundary(boundary_knots: Any) -> list[Any]:
@@ -147,15 +153,16 @@ def _boundary(boundary_knots: Any) -> list[Any]:
     return [None, None] if boundary_knots is None else sorted(numbers(boundary_knots))
 
 
-def _b_splines(interior: Floats, low: float, high: float, degree: int) -> Any:
+def _b_splines(knots: _Knots, degree: int) -> Any:
     from scipy.interpolate import BSpline
 
-    knots = np.concatenate([[low] * (degree + 1), interior, [high] * (degree + 1)])
-    return BSpline.construct_fast(knots, np.eye(len(knots) - degree - 1), degree)
+    ends = np.ones(degree + 1)
+    sequence = np.concatenate([knots.low * ends, knots.interior, knots.high * ends])
+    columns = np.eye(len(sequence) - degree - 1)[:, knots.first_column :]
+    return BSpline.construct_fast(sequence, np.ascontiguousarray(columns), degree)
 
 
 def _padded(basis: Floats, x: Floats, idle: int) -> Floats:
-    """A knot with no training row beyond it adds a column that is zero."""
     return np.column_stack([basis, np.outer(x - x, np.ones(idle))]) if idle else basis
 
 
@@ -173,13 +180,13 @@ def bs(
     lower_bound: Any = None,
     upper_bound: Any = None,
 ) -> Floats:
-    """B-splines whose end pieces carry on beyond the boundary. The last three are patsy's arguments."""
+    """B-splines that carry on beyond the boundary. The last three arguments are patsy's."""
     x, degree = _vector(x), count("the degree", degree, 0)
     intercept = bool(intercept or include_intercept)
     inner_count = 0 if df is None else count("df", df, 1) - degree - intercept
     bounds = [lower_bound, upper_bound] if boundary_knots is None else _boundary(boundary_knots)
-    interior, idle, low, high = _knots(training, x, knots, inner_count, bounds)
-    return _padded(_b_splines(interior, low, high, degree)(x)[:, 1 - intercept :], x, idle)
+    placed = _knots(training, x, knots, inner_count, bounds, intercept)
+    return _padded(_b_splines(placed, degree)(x), x, placed.idle)
 
 
 @builtin("ns")
@@ -192,14 +199,13 @@ def ns(
     boundary_knots: Any = None,
 ) -> Floats:
     """Cubic splines that are linear beyond the boundary."""
-    x, first = _vector(x), 1 - bool(intercept)
-    inner_count = 0 if df is None else count("df", df, 1) - 2 + first
-    interior, idle, low, high = _knots(training, x, knots, inner_count, _boundary(boundary_knots))
-    splines = _b_splines(interior, low, high, 3)
-    bends = splines([low, high], nu=2)[:, first:]
-    natural = np.linalg.qr(bends.T, mode="complete")[0][:, 2:]
-    splines.c = np.ascontiguousarray(splines.c[:, first:] @ natural)
-    nearest = np.clip(x, low, high)
+    x, intercept = _vector(x), bool(intercept)
+    inner_count = 0 if df is None else count("df", df, 1) - 1 - intercept
+    placed = _knots(training, x, knots, inner_count, _boundary(boundary_knots), intercept)
+    splines = _b_splines(placed, 3)
+    bends = splines([placed.low, placed.high], nu=2)
+    splines.c = splines.c @ np.linalg.qr(bends.T, mode="complete")[0][:, 2:]
+    nearest = np.clip(x, placed.low, placed.high)
     basis, beyond = splines(nearest), np.flatnonzero(x != nearest)
     basis[beyond] += splines(nearest[beyond], nu=1) * (x - nearest)[beyond, None]
-    return _padded(basis, x, idle)
+    return _padded(basis, x, placed.idle)

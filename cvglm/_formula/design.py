@@ -17,6 +17,7 @@ from .binder import Binder
 from .coding import Coding, TermList, code_terms
 from .expression import Expression
 from .powers import PowerSeries, find_power_series
+from .resolver import Resolver
 from .scope import Scope
 from .syntax import Node, parse
 from .terms import expand_terms
@@ -162,7 +163,7 @@ def read_formula(formula: str, frame: Frame, scope: Scope) -> Design:
     left, right = parse(formula)
     if len(frame) < 2:
         raise CVGLMError(f"Too few rows to cross-validate: the data have {len(frame)}.")
-    binder = Binder(frame, scope)
+    binder = Binder(Resolver(frame, scope))
     response = binder.rows(left)
     terms = expand_terms(
         right, [name for name in frame.names if name not in response.expression.columns]
@@ -180,7 +181,7 @@ def read_formula(formula: str, frame: Frame, scope: Scope) -> Design:
         offsets=[offset.expression for offset in offsets],
         terms=terms.terms,
         has_intercept=terms.has_intercept,
-        columns=binder.columns,
+        columns=binder.resolver.columns,
         index=frame.index,
         values=dict([response, *factors, *offsets]),
     )

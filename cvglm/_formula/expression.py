@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from .._errors import CVGLMError
 from .registry import BUILTINS
@@ -59,3 +61,15 @@ class Expression:
             if name in BUILTINS and self.function is not BUILTINS[name].function:
                 message += f" Here {name} is your own function, which hides R's: rename it."
         return self.node.span.error(message)
+
+
+class Bound(NamedTuple):
+    """An expression with its value on all rows."""
+
+    expression: Expression
+    value: Any
+
+
+def constant(node: Node, value: Any) -> Bound:
+    is_missing = isinstance(value, float) and np.isnan(value)
+    return Bound(Expression(node, constant=value, makes_missing=is_missing), value)

@@ -11,9 +11,8 @@ import patsy
 
 from .._columns import Factor, as_factor, missing, numbers, read_column
 from .._errors import CVGLMError, listed, show
-from .mathematics import count
 from .operators import same_label
-from .registry import builtin
+from .registry import builtin, count
 from .training import Training
 
 

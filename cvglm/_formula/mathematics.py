@@ -1,4 +1,4 @@
-"""R's functions of numbers: those that work row by row, and summaries of the training rows."""
+"""R's functions that work row by row, and those that make constants."""
 
 from collections.abc import Callable
 from functools import reduce
@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._columns import Factor, Times, as_pandas, logical, missing, numbers, plain_label, read_column
-from .._errors import CVGLMError
+from .._columns import Factor, Times, as_pandas, logical, missing, numbers, read_column
 from .operators import aligned, sequence
 from .registry import builtin
-from .training import Training
 
 
 def _special(name: str) -> Callable[[Any], Any]:
@@ -43,7 +41,7 @@ for _name, _function in {
     _register_elementwise(_name, _function)
 
 
-@builtin("I", "offset", "as.vector")
+@builtin("I", "offset", "as.vector", is_affine=True)
 def identity(x: Any) -> Any:
     return x
 
@@ -90,7 +88,7 @@ def ifelse(test: Any, yes: Any, no: Any) -> Any:
         yes, no = (
             v.labels() if isinstance(v, Factor) else np.array(v, dtype=object) for v in (yes, no)
         )
-        labels = np.where(np.isnan(test), None, np.where(test != 0, yes, no))
+        labels: Any = np.where(np.isnan(test), np.array(None), np.where(test != 0, yes, no))
         return labels.item() if labels.ndim == 0 else read_column(pd.Series(labels))
     is_logical = all(isinstance(v, bool | Factor) for v in (yes, no))
     test, yes, no = aligned(test, yes, no)
@@ -166,81 +164,3 @@ def seq(from_: Any = 1, to: Any = None, by: Any = None, length_out: Any = None) 
         return sequence(1, from_) if to is None else sequence(from_, to, by)
     steps = sequence(0, int(length_out) - 1)
     return from_ + steps * (by or 1) if to is None else np.linspace(from_, to, len(steps))
-
-
-def _pooled(training: Training, values: tuple[Any, ...], probabilities: list[float]) -> Any:
-    arrays = [numbers(value) for value in values]
-    return np.concatenate([training.quantiles(a, probabilities) if a.ndim else [a] for a in arrays])
-
-
-# Missing values never reach a summary, so na.rm is accepted and has nothing to do.
-
-
-@builtin("min", is_summary=True)
-def minimum(training: Training, *values: Any, na_rm: bool = True) -> Any:
-    return _pooled(training, values, [0]).min()
-
-
-@builtin("max", is_summary=True)
-def maximum(training: Training, *values: Any, na_rm: bool = True) -> Any:
-    return _pooled(training, values, [1]).max()
-
-
-@builtin("range", is_summary=True)
-def range_(training: Training, *values: Any, na_rm: bool = True) -> Any:
-    if all(type(value) is int for value in values):
-        return range(*values)  # Python's, as in C(x, levels=range(1, 5))
-    ends = _pooled(training, values, [0, 1])
-    return np.array([ends.min(), ends.max()])
-
-
-@builtin("quantile", is_summary=True)
-def quantile(
-    training: Training,
-    x: Any,
-    probs: Any = (0, 0.25, 0.5, 0.75, 1),
-    na_rm: bool = True,
-    names: bool = True,
-) -> Any:
-    return training.quantiles(numbers(x), probs)
-
-
-@builtin("median", is_summary=True)
-def median(training: Training, x: Any, na_rm: bool = True) -> Any:
-    return training.quantiles(numbers(x), 0.5)
-
-
-@builtin("IQR", is_summary=True)
-def iqr(training: Training, x: Any, na_rm: bool = True) -> Any:
-    return np.diff(training.quantiles(numbers(x), [0.25, 0.75]))[0]
-
-
-@builtin("mad", is_summary=True)
-def mad(training: Training, x: Any, na_rm: bool = True) -> Any:
-    values = training.select(numbers(x))
-    return 1.4826 * np.median(np.abs(values - np.median(values)))
-
-
-def _register_summary(name: str, function: Callable[[Any], Any]) -> None:
-    def summary(training: Training, x: Any, *, na_rm: bool = True) -> Any:
-        return function(training.select(numbers(x)))
-
-    builtin(name, is_summary=True)(summary)
-
-
-for _name, _function in {
-    "mean": np.mean,
-    "sum": np.sum,
-    "length": len,
-    "var": lambda x: np.var(x, ddof=1),
-    "sd": lambda x: np.std(x, ddof=1),
-}.items():
-    _register_summary(_name, _function)
-
-
-def count(name: str, value: Any, least: int) -> int:
-    """A setting such as a degree."""
-    value = plain_label(float(numbers(value).item())) if np.size(value) == 1 else None
-    if not isinstance(value, int) or not least <= value <= 1000:
-        raise CVGLMError(f"{name} must be a whole number from {least} to 1000")
-    return value

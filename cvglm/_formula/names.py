@@ -9,7 +9,7 @@ import patsy.builtins
 
 from .._errors import show, suggestion
 from .._frame import Frame
-from . import bases, factors, mathematics  # noqa: F401 (importing them fills the table)
+from . import bases, factors, mathematics, summaries  # noqa: F401 (importing them fills the table)
 from .registry import BUILTINS, Builtin
 from .scope import Scope
 from .syntax import Node
@@ -81,22 +81,18 @@ def function(name: str, scope: Scope) -> Any:
     return _DEFAULTS[name] if callable(_DEFAULTS.get(name)) else ABSENT
 
 
-def equivalent(target: Any, argument_count: int) -> Builtin | None:
+def equivalent(target: Any, call: Node) -> Builtin | None:
     """Our own form of a numpy function that would lose missing values."""
-    return BUILTINS["ifelse"] if target is np.where and argument_count == 3 else None
+    return BUILTINS["ifelse"] if target is np.where and len(call.value) == 3 else None
 
 
 def unknown_column(node: Node, frame: Frame) -> FormulaError:
     name = node.value
     advice = suggestion(name, frame.names)
-    for column in frame.names:
-        start = node.span.source.find(column, max(0, node.span.end - len(column)))
-        if (
-            column != name
-            and 0 <= start <= node.span.start
-            and node.span.source[start - 1 : start] != "`"
-            and not column.isidentifier()
-        ):
+    span = node.span
+    for column in frame.names:  # one such as car-weight, written bare around this name
+        around = span.source[max(0, span.end - len(column)) : span.start + len(column)]
+        if len(column) > len(name) and column in around and not node.is_quoted:
             advice = f" For the column {show(column)}, write `{column}` in backticks."
     return node.span.error(f"{show(name)} is not a column of the data.{advice}")
 

@@ -15,7 +15,7 @@ from .training import Training
 
 
 def at_new_rows(design: Design, training: Bools, frame: Frame) -> tuple[Floats, Floats]:
-    """The design matrix and the formula's offset, as learned from ``training``. NaN if incomplete."""
+    """The matrix and the formula's offset, learned from ``training``. NaN if incomplete."""
     expressions = [*design.factors, *design.offsets]
     keys = set[str]().union(*(expression.columns for expression in expressions))
     if absent := [key for key in sorted(keys) if key not in frame]:

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
+import numpy as np
+
+from .._columns import numbers, plain_label
 from .._errors import CVGLMError, listed
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -33,7 +36,7 @@ class Builtin:
         return self._parameters[0].name == "training"
 
     def match(self, names: tuple[str | None, ...]) -> list[str | None]:
-        """Each argument's parameter, or None for ``*values``. As in R, names go first and may be cut short."""
+        """Each argument's parameter, or None for ``*values``, by R's rules of matching."""
         parameters = self._parameters[self.learns :]
         known = [p.name for p in parameters if p.kind != p.VAR_POSITIONAL]
         matched: list[str | None] = []
@@ -67,3 +70,11 @@ def builtin(*names: str, **traits: bool) -> Callable[[Function], Function]:
         return function
 
     return register
+
+
+def count(name: str, value: Any, least: int) -> int:
+    """A setting such as a degree."""
+    value = plain_label(float(numbers(value).item())) if np.size(value) == 1 else None
+    if not isinstance(value, int) or not least <= value <= 1000:
+        raise CVGLMError(f"{name} must be a whole number from {least} to 1000")
+    return value

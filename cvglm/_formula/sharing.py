@@ -35,7 +35,10 @@ def share_designs(design: Design, partition: Partition, *, is_penalised: bool) -
         for expression in moving:
             expression.evaluate(design.columns, training)
         signatures = [
-            s for x, shares in training.requests for s in _quantile_signatures(x, shares, partition)
+            signature
+            for x, probabilities in training.requests
+            if len(x) == len(design.index)
+            for signature in _quantile_signatures(x, probabilities, partition)
         ]
     elif learning == Learning.VALUES and partition.is_leave_one_out:
         columns = [design.columns[key] for key in set().union(*(e.columns for e in moving))]

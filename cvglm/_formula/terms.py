@@ -115,7 +115,8 @@ class _Expander:
         if len(base.terms) == 1 and order > 1 and node.children[0].kind != "dot":
             text = node.span.text
             warn(
-                f"In a formula, {text} is just {node.children[0].span.text}. For a power, write I({text})."
+                f"In a formula, {text} is just {node.children[0].span.text}. For a power, write "
+                f"I({text})."
             )
         terms = base.terms
         for _ in range(min(int(order), len(base.terms)) - 1):

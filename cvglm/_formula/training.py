@@ -50,8 +50,8 @@ class Training:
         return np.where(low == high, low, (1 - share) * low + share * high)
 
     def _usable(self, x: Floats) -> Bools:
-        usable = np.isfinite(x).all(axis=1) if x.ndim > 1 else np.isfinite(x)
-        if self.rows is not None:
+        usable: Any = np.isfinite(x).all(axis=1) if x.ndim > 1 else np.isfinite(x)
+        if self.rows is not None and len(x) == len(self.rows):  # else it is already a summary
             usable = usable & self.rows
         if not usable.any():
             raise CVGLMError("it has no finite values to learn from")

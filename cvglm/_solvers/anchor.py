@@ -94,19 +94,18 @@ class Anchor:
 def anchor_at(problem: Problem, fit: Fit, leading: Ints | None) -> Anchor | None:
     """The anchor at a full fit, or ``None`` where no fold can be solved from it.
 
-    This overwrites the problem's matrix, unless its family has a theta that needs more fits.
+    The problem's matrix is overwritten, to save its memory.
     """
     finite = fit.finite or fit
     if finite.status != Status.CONVERGED:
         return None
     basis, family = finite.basis, fit.family
-    columns = basis.apply(problem.X)
-    eta, weights, escape_class = columns @ finite.beta + problem.offset, problem.weights, None
+    eta, weights, escape_class = fit.predictor(problem), problem.weights, None
     if fit.finite is not None:
         directions = fit.directions(problem.X)
         escape_class = _escape_classes(basis.escapes(problem.X), directions, weights)
-        eta = np.where(directions, family.limit(directions), eta)
         weights = np.where(directions, 0.0, weights)
+    columns = basis.apply(problem.X, overwrite=True)
     penalty = basis.penalty(problem)
     objective = Objective(columns, problem.y, weights, problem.offset, penalty, family)
     score, curvature = objective.derivatives(eta, observed=True)
@@ -119,8 +118,7 @@ def anchor_at(problem: Problem, fit: Fit, leading: Ints | None) -> Anchor | None
     )
     order = np.argsort(~is_cell, kind="stable")
     whitening = np.eye(len(order))
-    is_kept = columns is problem.X and problem.family.estimates_theta
-    Z = np.empty((len(order), len(eta))) if is_kept else columns.T
+    Z = columns.T
     for attempt in range(3):
         hessian = fit.hessian
         if hessian is None or attempt:
@@ -132,7 +130,7 @@ def anchor_at(problem: Problem, fit: Fit, leading: Ints | None) -> Anchor | None
         change = inverse[np.argsort(order)]
         for rows in chunks(len(eta)):
             Z[:, rows] = change.T @ columns[rows].T
-        columns, whitening, order = Z.T, whitening @ change, np.arange(len(order))
+        whitening, order = whitening @ change, np.arange(len(order))
         if condition(root, inverse) < _WHITENED_IN_ONE_PASS:
             break
     if escape_class is not None:

@@ -27,11 +27,11 @@ class Basis:
     is_identity: bool
     cross: Floats  # (p, p): the unweighted cross-products of the original columns
 
-    def apply(self, X: Floats) -> Floats:
+    def apply(self, X: Floats, *, overwrite: bool = False) -> Floats:
         """The basis at the rows of ``X``. It is ``X`` itself where that needs no change."""
         if self.is_identity:
             return X
-        Z = np.empty((len(X), len(self.kept)), order="F")
+        Z = X[:, : len(self.kept)] if overwrite else np.empty((len(X), len(self.kept)), order="F")
         for rows in chunks(len(X)):
             Z[rows] = (self.transform.T @ (X[rows] - self.centre).T).T
         return Z
@@ -113,7 +113,7 @@ def find_basis(problem: Problem, weights: Floats, leading: Ints | None = None) -
     if conditioning <= _USABLE_AS_GIVEN:
         transform[kept, np.arange(len(kept))] = 1
     else:
-        root = np.linalg.qr(root[:, order], mode="r")
+        root = _triangle(root[:, order])
         diagonal = is_leading.sum()
         root[:diagonal, :diagonal] *= np.eye(diagonal)
         transform[kept[order][:, None], order] = np.linalg.inv(root)
@@ -131,11 +131,15 @@ def _extreme_sizes(X: Floats, squares: Floats) -> Floats | None:
     return None if np.all(sizes == 1) else sizes
 
 
+def _triangle(matrix: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
 def _householder_root(X: Floats, weights: Floats, centre: Floats, penalty: Floats) -> Floats:
     root = np.diag(np.sqrt(penalty))
     for rows in chunks(len(X), max(4096, 8 * X.shape[1])):
         part = (X[rows] - centre) * weights[rows, None]
-        root = np.linalg.qr(np.vstack([part, root]), mode="r")
+        root = _triangle(np.vstack([part, root]))
     return root
 
 

@@ -60,7 +60,7 @@ class Objective:
     def step(
         self, point: Point, *, observed: bool, hessian: Floats | None = None
     ) -> tuple[Floats, Floats]:
-        """Newton's step, and its Hessian. Where that is not convex, the step still leads downhill."""
+        """Newton's step and its Hessian. The step leads downhill even where that is indefinite."""
         score, curvature = self.derivatives(point.eta, observed=observed)
         if hessian is None:
             hessian = gram(self.Z, curvature) + self.penalty

@@ -114,7 +114,7 @@ def solve_by_moments(
 
 
 def _pair_products(Z: Floats) -> Floats:
-    """``Z[a] * Z[b]`` for ``a <= b``, in the order of ``b``, so that fewer coordinates are a prefix."""
+    """``Z[a] * Z[b]`` for ``a <= b``, ordered by ``b`` so that fewer coordinates are a prefix."""
     products = np.empty((len(Z) * (len(Z) + 1) // 2, Z.shape[1]))
     for b in range(len(Z)):
         np.multiply(Z[: b + 1], Z[b], out=products[b * (b + 1) // 2 : (b + 1) * (b + 2) // 2])

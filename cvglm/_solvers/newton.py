@@ -93,7 +93,7 @@ def converge(
     start: Floats | None = None,
     passes: int = _MOST_PASSES,
 ) -> tuple[Floats, Bools]:
-    """Displacements, and which of the ``wanted`` ones converged. ``start`` may hold NaN for none."""
+    """Displacements, and which ``wanted`` ones converged. In ``start``, NaN means none."""
     D = downdate.first_step.copy()
     previous = row_norms(D.T)
     if start is not None:
@@ -140,7 +140,7 @@ def converge(
 
 
 def _secant_correction(step: Floats, last_step: Floats, advance: Floats, scale: Floats) -> Floats:
-    """Anderson mixing of depth one. A slow fold is slow along one direction, such as a rare level's."""
+    """Anderson mixing of depth one: a slow fold is slow in one direction, such as a level's."""
     change = (step - last_step).T
     correction = -advance * np.nan_to_num(row_dots(step.T, change) / row_dots(change, change))
     return correction / np.maximum(1, scale * row_norms(correction.T))
@@ -149,7 +149,7 @@ def _secant_correction(step: Floats, last_step: Floats, advance: Floats, scale: 
 def refit_block(
     shared: tuple[Anchor, Partition, Rows | None], task: tuple[Ints, Floats | None]
 ) -> tuple[Floats, Bools]:
-    """Solve a block of folds on all rows. Without rows the model is linear, and one step is exact."""
+    """Solve a block of folds on all rows. A linear model needs no rows: one step is exact."""
     (anchor, partition, rows), (folds, start) = shared, task
     downdate = Downdate(anchor, *partition.padded_rows(folds))
     if rows is None:

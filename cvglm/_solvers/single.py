@@ -7,7 +7,7 @@ import numpy as np
 
 from .._families import Family
 from .._families.links import Logit
-from .._types import Bools, Floats, Ints
+from .._types import TILE, Bools, Floats, Ints, chunks
 from .basis import Basis, find_basis
 from .descent import Objective, Point
 from .linalg import gram
@@ -41,7 +41,9 @@ class Fit:
 
     def predictor(self, problem: Problem) -> Floats:
         if self.finite is None:
-            return self.basis.apply(problem.X) @ self.beta + problem.offset
+            parts = chunks(len(problem.y), TILE)
+            eta = np.concatenate([self.basis.apply(problem.X[rows]) @ self.beta for rows in parts])
+            return eta + problem.offset
         directions = self.directions(problem.X)
         return np.where(directions, self.family.limit(directions), self.finite.predictor(problem))
 

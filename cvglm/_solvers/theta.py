@@ -25,10 +25,8 @@ _WIDEST = 0.3  # of the distance from alpha to the likelihood's nearest pole
 _FEW_FOLDS = 4
 
 
-def fit_model(problem: Problem, training: Bools, leading: Ints | None = None) -> Fit:
-    """Fit the ``training`` rows, and theta too where the family asks for that."""
-    if not problem.family.estimates_theta:
-        return fit_fixed_family(problem, training, leading)
+def fit_with_theta(problem: Problem, training: Bools, leading: Ints | None) -> Fit:
+    """Alternate between the coefficients and alpha, which hardly depend on each other."""
     problem = problem.restricted(training & (problem.weights > 0))
     alpha = 0.0
     for _ in range(_MOST_ALTERNATIONS):
@@ -70,31 +68,33 @@ def _best_alpha(y: Floats, mu: Floats, weights: Floats, guess: float) -> float:
     return float(brentq(score, low, high, xtol=1e-12 / mu.max(), rtol=1e-12))
 
 
+def _spare(problem: Problem) -> Problem:
+    return replace(problem, X=problem.X.copy(order="F"))
+
+
 def solve_folds_with_theta(
     problem: Problem,
-    anchor: Anchor,
+    fit: Fit,
     leading: Ints | None,
     partition: Partition,
     folds: Ints,
     runner: Runner,
-) -> FoldFits:
+) -> FoldFits | None:
     """Solve all folds at a few fixed alphas, and read each off at the root of its own score.
 
     A fold's fit and its score are analytic in alpha, so Chebyshev interpolation is exact to
     rounding over the narrow range that the folds' alphas cover.
     """
-    D = np.zeros((len(anchor.Z), len(folds)))
-    solved, separated = np.zeros((2, len(folds)), dtype=bool)
-    fits = FoldFits(anchor.family, anchor.Z, anchor.eta, folds, solved, separated, D)
-    if len(folds) <= _FEW_FOLDS:
-        return fits
+    anchor = anchor_at(_spare(problem), fit, leading) if len(folds) > _FEW_FOLDS else None
+    if anchor is None:
+        return None
     low, high, count, tolerance = _alpha_range(anchor, partition)
     nodes = chebyshev.chebpts2(count)
-    displacements, scores, solved = [], [], ~solved
+    displacements, scores, solved = [], [], np.ones(len(folds), dtype=bool)
     for alpha in low + (high - low) * (nodes + 1) / 2:
-        there = anchor_at(problem, _fit_at(problem, alpha, leading), leading)
+        there = anchor_at(_spare(problem), _fit_at(problem, alpha, leading), leading)
         if there is None or there.Z.shape != anchor.Z.shape:
-            return fits
+            return None
         fixed = solve_folds(there, partition, folds, runner)
         solved &= fixed.solved
         scores.append(_training_scores(there, fixed, partition, tolerance, runner))
@@ -112,10 +112,10 @@ def solve_folds_with_theta(
     solved &= is_poisson | (np.abs(step) < 1e-7)
     root = np.where(is_poisson | ~solved, -1, root)
     shares = chebyshev.chebvander(root, count - 1) @ to_series
-    for share, displacement in zip(shares.T, displacements, strict=True):
+    D = np.zeros_like(displacements[0])
+    for share, displacement in zip(shares.T * solved, displacements, strict=True):
         D += share * displacement
-    D[:, ~solved] = 0
-    return replace(fits, solved=solved, separated=fixed.separated & solved)
+    return FoldFits(anchor.family, anchor.Z, anchor.eta, folds, solved, fixed.separated & solved, D)
 
 
 def _variance(anchor: Anchor) -> NegativeBinomial:
