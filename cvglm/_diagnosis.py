@@ -57,7 +57,7 @@ def unseen_rows(model: Model, folds: Folds, unseen: Bools) -> CVGLMError:
     remedy = (
         "Too few rows share each value: use fewer terms, or leave out identifiers."
         if unseen.all()
-        else "Merge rare levels or drop the term, or pass unseen='skip' to leave such rows unscored."
+        else "Merge rare levels or drop the term, or pass unseen='skip' to leave such rows out."
     )
     return CVGLMError(
         f"Cannot predict {counted('row', design.index[unseen])} when held out. In the term "

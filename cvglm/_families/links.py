@@ -45,7 +45,7 @@ class Link:
 
     def unit(self, eta: Floats) -> Floats:
         """The distance in ``eta`` over which the mean stays close to a low polynomial."""
-        return np.maximum(1.0, np.abs(eta) / 2)
+        return (np.abs(eta) / 2).clip(1.0, INF)
 
 
 class _Symmetric(Link):

@@ -8,7 +8,7 @@ from .._families import Family
 from .._types import TILE, Floats, chunks
 from .linalg import cholesky_root, gram
 
-_TRUSTED_MOVE = 1e-4  # in units: a step this short changes the objective by less than its noise
+_TRUSTED_MOVE = 1e-4  # in units: a step this short is valid, and its gain may be lost in rounding
 _HALVINGS = 60
 
 
@@ -86,9 +86,11 @@ class Objective:
         """The first of the step and its halves that is valid and no worse."""
         for halving in range(_HALVINGS + int(np.log2(1 + move)) if np.isfinite(move) else 0):
             length = 0.5**halving
-            trial = self.at(point.beta + length * step)
-            is_short = length * move < _TRUSTED_MOVE and trial.value < np.inf
-            if is_short or trial.value <= point.value + 1e-13 * abs(point.value):
+            beta = point.beta + length * step
+            if length * move < _TRUSTED_MOVE:
+                return Point(beta, self.Z @ beta + self.offset, point.value)
+            trial = self.at(beta)
+            if trial.value <= point.value + 1e-13 * abs(point.value):
                 return trial
         return None
 

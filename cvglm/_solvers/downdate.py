@@ -69,7 +69,7 @@ class Downdate:
         (m, count), p = self.rows.shape, len(Z)
         removed, own_score = np.zeros((count, p, p)), np.zeros((count, p, 1))
         for part in chunks(m, 4 * TILE // (count * max(p, 1))):
-            own = Z.take(self.rows[part].T, axis=1).transpose(1, 0, 2)
+            own = Z.take(self.rows[part].T, axis=1, mode="clip").transpose(1, 0, 2)
             removed += (own * self.curvature[part].T[:, None]) @ own.transpose(0, 2, 1)
             own_score += own @ self.score[part].T[:, :, None]
         least = _least_remaining(removed, is_definite=self.curvature.min() >= 0)

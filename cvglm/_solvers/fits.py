@@ -34,7 +34,8 @@ class FoldFits:
         places = place[partition.fold_of_row]
         eta = self.eta.copy()
         for rows in chunks(len(eta)):
-            eta[rows] += row_dots(self.Z[:, rows].T, self.D.take(places[rows], axis=1).T)
+            own = self.D.take(places[rows], axis=1, mode="clip")  # clipping skips the range check
+            eta[rows] += row_dots(self.Z[:, rows].T, own.T)
         rows_solved = np.flatnonzero(places >= 0)
         return rows_solved, eta[rows_solved]
 

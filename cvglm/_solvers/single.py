@@ -15,7 +15,8 @@ from .problem import Problem
 
 _R_ITERATIONS, _R_EPSILON = 25, 1e-8  # glm.control()
 _MOST_ITERATIONS = 200
-_CONVERGED = 1e-12  # in units: what is left after a step, unless rounding stalls it first
+_STALE_DRIFT = 0.02
+_CONVERGED = 1e-10  # in units: what is left after a step, unless rounding stalls it first
 _BARRIERS = 10.0 ** -np.arange(2, 13)
 _WARM_UP_ROWS = 20_000
 
@@ -118,7 +119,12 @@ def _warm_start(objective: Objective) -> Point | None:
         return None
     rough = _score_as_r_does(sample, start)
     point = objective.at(rough.beta)
-    return point if point.value < 2 * rough.value else None
+    # A sample that is separated, or that misses something important, is no guide.
+    if rough.value < 1e-3 * start.value or not point.value < 2 * rough.value:
+        return None
+    step, _ = objective.step(point, observed=False, hessian=sample.step(rough, observed=False)[1])
+    better = objective.at(point.beta + step)
+    return better if better.value < point.value else point
 
 
 def _score_as_r_does(objective: Objective, start: Point, *, may_climb: bool = False) -> Point:
@@ -157,14 +163,15 @@ def _newton(
     leading: Ints | None,
 ) -> tuple[Point, Fit | None]:
     """Run to a maximum or to proof that there is none. Give no fit where neither is reached."""
-    previous, hessian, was_fresh, family = np.inf, None, False, objective.family
+    previous, drift, hessian, family = np.inf, np.inf, None, objective.family
     for _ in range(_MOST_ITERATIONS):
-        # After a short step the Hessian has hardly changed, and it is the dear part.
-        hessian = hessian if previous < 3e-3 and was_fresh else None
-        was_fresh = hessian is None
+        # On many rows the Hessian is the dear part, and after short steps it has hardly changed.
+        if drift > _STALE_DRIFT or len(point.eta) < _WARM_UP_ROWS:
+            drift, hessian = 0.0, None
         step, hessian = objective.step(point, observed=True, hessian=hessian)
         move = objective.move(point, step)
-        if move * (move if was_fresh else previous + move) < _CONVERGED or previous <= move < 1e-4:
+        rate = max(drift, move / previous) if drift else 100 * move
+        if move * rate < _CONVERGED or previous <= move < 1e-4:
             return point, replace(fit, beta=point.beta + step, status=Status.CONVERGED)
         if move > 1e-3 and directions.any():
             separated = _separation(objective, point, step, problem, directions, fit, leading)
@@ -173,7 +180,7 @@ def _newton(
         after = objective.advance(point, step, move)
         if after is None:
             break
-        point, previous = after, move
+        point, previous, drift = after, move, drift + move
         if family.is_bounded and not objective.barrier.size and _is_at_edge(family, point.eta):
             break
     else:

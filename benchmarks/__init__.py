@@ -1,0 +1,1 @@
+"""Times cvglm beside its peers. Run ``python -m benchmarks`` from the checkout."""

@@ -1,0 +1,48 @@
+"""Runs every benchmark and rewrites the figures in docs/performance.md."""
+
+import warnings
+from collections.abc import Iterable
+from typing import TypeVar
+
+from . import report, survey
+from .races import races
+from .report import seconds, table
+
+Item = TypeVar("Item")
+PAGE = "performance.md"
+
+
+def shown(items: Iterable[Item]) -> list[Item]:
+    found = []
+    for item in items:
+        print(item, flush=True)
+        found.append(item)
+    return found
+
+
+def main() -> None:
+    warnings.simplefilter("ignore")  # separation in rare levels is part of the job
+    report.write_section(PAGE, "machine", report.machine())
+    results = shown(races())
+    if wrong := [race for race in results if not race.difference <= race.allowed]:
+        raise SystemExit(f"The answers disagree: {wrong}")
+    header = ["Job", "Peer", "cvglm", "Peer's time", "Ratio", "Target", "Difference"]
+    report.write_section(PAGE, "races", table(header, map(report.race_row, results)))
+    report.draw_chart(results)
+
+    header = ["Job", "Time at 1e6 rows over 1e5 (target 13)", "Peak memory in designs (target 4)"]
+    rows = [
+        [name, f"{growth:.1f}", f"{memory:.1f}"] for name, growth, memory in shown(survey.scaling())
+    ]
+    report.write_section(PAGE, "scaling", table(header, rows))
+    header = ["Leave-one-out, 10 predictors", f"{survey.SMALL:,} rows", "Many rows", "Time"]
+    rows = [
+        [name, seconds(small), f"{n:,}", seconds(large)]
+        for name, small, n, large in shown(survey.other_jobs())
+    ]
+    report.write_section(PAGE, "others", table(header, rows))
+    rows = [[name, seconds(time)] for name, time in shown(survey.start_up())]
+    report.write_section(PAGE, "start-up", table(["A new process", "Time"], rows))
+
+
+main()
