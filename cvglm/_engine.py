@@ -14,6 +14,7 @@ from ._schemes import Folds
 from ._scoring import Scorer
 from ._solvers.basis import disjoint_columns
 from ._solvers.dispatch import fit_model, solve_from_full_fit
+from ._solvers.linalg import rank
 from ._solvers.problem import Problem
 from ._solvers.single import Fit, Status
 from ._types import Bools, Ints, chunks
@@ -54,12 +55,13 @@ def _attempt(model: Model, folds: Folds, settings: Settings, scored: Bools) -> R
     """The run, or the rows that turned out to be unseen."""
     partition, runner = folds.partition, settings.runner
     problem, coding = model.problem()
+    most_rows, columns = model.n - partition.sizes.min(), problem.X.shape[1]
+    if not model.ridge and columns > most_rows and rank(problem.X) > most_rows:
+        raise too_few_rows(model, partition, columns)
     leading = None if settings.is_naive else _cell_columns(problem, partition)
     fit = fit_model(problem, np.ones(model.n, dtype=bool), leading)
     if fit.status == Status.FAILED:
         raise failed_fit(model, "all rows")
-    if not model.ridge and len(fit.basis.kept) > model.n - partition.sizes.min():
-        raise too_few_rows(model, partition, problem.X.shape[1])
     weightless = np.flatnonzero((model.weights == 0) & scored)
     if (is_unseen := fit.basis.unseen(problem.X[weightless])).any():
         return weightless[is_unseen]

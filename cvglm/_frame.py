@@ -60,8 +60,9 @@ class Frame:
             return _read(self._aligned(given, what).copy(), what)
         if type(given).__module__.startswith("polars"):
             given = _from_polars(given)
-        if np.ndim(given) != 1 or len(given) != len(self):
-            found = f"shape {np.shape(given)}" if np.ndim(given) else show(given)
+        shape = np.shape(given) if hasattr(given, "shape") else np.array(given, dtype=object).shape
+        if shape != (len(self),):
+            found = f"shape {shape}" if shape else show(given)
             raise CVGLMError(
                 f"{what} must be a column name or one value for each of the {len(self):,} rows, "
                 f"not {found}."

@@ -1,5 +1,6 @@
 """A formula, family, weights, offset and penalty, bound to rows of data."""
 
+import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -114,9 +115,13 @@ def read_model(
     ridge = 0.0 if ridge is None else ridge
     if not is_number(ridge) or not 0 <= ridge < np.inf:
         raise CVGLMError(f"ridge must be a number, zero or more, not {show(ridge)}.")
+    family = resolve_family(family)
+    # A value that numpy would warn about is refused by name, if its row is used.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        design = read_formula(formula, frame, scope)
     return Model(
-        family=resolve_family(family),
-        design=read_formula(formula, frame, scope),
+        family=family,
+        design=design,
         ridge=float(ridge),
         prior_weights=np.ones(len(frame)) if weights is None else frame.numbers(weights, "weights"),
         offset=np.zeros(len(frame)) if offset is None else frame.numbers(offset, "offset"),

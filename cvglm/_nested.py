@@ -11,7 +11,7 @@ from ._contest import Contest, best, blaming
 from ._diagnosis import failed_fit, unseen_rows
 from ._display import Facts
 from ._engine import fit_fold
-from ._errors import CVGLMError, show, warn, whole_number
+from ._errors import CVGLMError, plural, show, warn, whole_number
 from ._families.links import Identity
 from ._model import Model
 from ._result import CVResult
@@ -41,13 +41,8 @@ class NestedResult(CVResult):
 
     def _model_facts(self) -> Facts:
         counts = self.picks.value_counts()
-        return [
-            (
-                "picked",
-                ", ".join(f"{show(label)} in {count}" for label, count in counts.items())
-                + " of the folds",
-            )
-        ]
+        picks = (f"{show(label)} ({plural(count, 'fold')})" for label, count in counts.items())
+        return [("picked", ", ".join(picks))]
 
     def _scheme(self) -> str:
         return f"Nested {super()._scheme().lower()}"

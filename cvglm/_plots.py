@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ._errors import CVGLMError, one_of
+from ._errors import MissingDependency, one_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,7 +22,9 @@ def _axes(ax: "Axes | None", height: float = 4.2) -> "Axes":
     try:
         import matplotlib.pyplot as plt
     except ImportError:
-        raise CVGLMError("Plots need matplotlib. Install it with: pip install matplotlib") from None
+        raise MissingDependency(
+            "Plots need matplotlib. Install it with: pip install matplotlib"
+        ) from None
     ax = plt.subplots(figsize=(7, height), layout="constrained")[1]
     ax.spines[["top", "right"]].set_visible(False)
     return ax

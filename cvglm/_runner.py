@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
@@ -44,7 +44,7 @@ class Runner:
     ) -> Iterator[Answer]:
         """Yield ``function(shared, task)`` for each task. Tasks never depend on the workers."""
         with ExitStack() as stack:
-            answers: Iterable[Answer] = (function(shared, task) for task in tasks)
+            answers: Iterator[Answer] = (function(shared, task) for task in tasks)
             if len(tasks) > 1 and self.workers > 1:
                 from joblib import Parallel, delayed
                 from threadpoolctl import threadpool_limits
@@ -54,19 +54,16 @@ class Runner:
                 parallel = Parallel(self.workers, prefer=prefer, return_as="generator")
                 answers = parallel(delayed(_run)(parcel, task) for task in tasks)
             bar, start = None, time.monotonic()
-            for done, answer in enumerate(answers):
-                if (
-                    bar is None
-                    and done + 1 < len(tasks)
-                    and self._wants_bar(time.monotonic() - start)
-                ):
+            for done in range(len(tasks)):
+                if bar is None and self._wants_bar(time.monotonic() - start):
                     from tqdm import tqdm
 
                     bar = tqdm(total=len(tasks), initial=done, desc=label, leave=False)
                     stack.enter_context(bar)
+                yield next(answers)
                 if bar is not None:
                     bar.update()
-                yield answer
+            next(answers, None)  # lets joblib release its workers
 
     @property
     def workers(self) -> int:

@@ -9,7 +9,7 @@ from problems import FAMILIES, assert_auto_is_naive, assert_same, quietly, rando
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
-from cvglm import CVGLMError, _engine, cv_glm
+from cvglm import CVGLMError, CVGLMWarning, _engine, cv_glm
 from cvglm._solvers import batch, totals
 
 links = sm.families.links
@@ -145,6 +145,13 @@ def test_learned_terms_share_designs(formula, routes):
     assert_same(result, cv_glm(data, formula, method="naive"))
 
 
+def test_a_vanishing_gradient_is_not_taken_for_convergence():
+    data, options = random_problem(2527, sizes=(20, 40, 130))  # one fold is separated, by log-log
+    with pytest.warns(CVGLMWarning, match="separated"):
+        result = cv_glm(data, **options)
+    assert_same(result, quietly(cv_glm, data, **options, method="naive"))
+
+
 def test_leverage_near_one_stays_accurate():
     data = simulate(np.random.default_rng(6), "gaussian", 40)
     data.loc[0, "a"] = 1e9
@@ -163,6 +170,12 @@ def test_far_outlier_is_not_separation():
 def test_extreme_column_sizes(auto, size):
     result = cv_glm(auto.assign(weight=auto.weight * size), "mpg ~ weight + year", "Gamma")
     assert_same(result, cv_glm(auto, "mpg ~ weight + year", "Gamma"), rtol=1e-10)
+
+
+def test_a_huge_weight_pins_the_fit_to_its_row(auto):
+    result = cv_glm(auto, "mpg ~ weight", weights=np.r_[1e20, np.ones(391)])
+    through_row = cv_glm((auto - auto.iloc[0]).iloc[1:], "mpg ~ weight - 1").predictions
+    np.testing.assert_allclose(result.predictions[1:], through_row + auto.mpg[0], rtol=1e-9)
 
 
 def test_raw_powers_of_a_timestamp(auto):

@@ -13,6 +13,7 @@ from .registry import builtin, count
 from .training import Training
 
 MOST_COLUMNS = 10_000
+HIGHEST_DEGREE = 50
 
 
 def _vector(x: Any) -> Floats:
@@ -61,7 +62,7 @@ def poly(
     ):
         *first, degree = values
         values = tuple(first)
-    degree = count("the degree", 1 if degree is None else degree, 1)
+    degree = count("the degree", 1 if degree is None else degree, 1, HIGHEST_DEGREE)
     arrays = [numbers(value) for value in values]
     if any(array.ndim == 0 for array in arrays):
         raise CVGLMError("name its settings, as in poly(x, z, degree=2, raw=TRUE)")
@@ -181,7 +182,7 @@ def bs(
     upper_bound: Any = None,
 ) -> Floats:
     """B-splines that carry on beyond the boundary. The last three arguments are patsy's."""
-    x, degree = _vector(x), count("the degree", degree, 0)
+    x, degree = _vector(x), count("the degree", degree, 0, HIGHEST_DEGREE)
     intercept = bool(intercept or include_intercept)
     inner_count = 0 if df is None else count("df", df, 1) - degree - intercept
     bounds = [lower_bound, upper_bound] if boundary_knots is None else _boundary(boundary_knots)

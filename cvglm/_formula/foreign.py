@@ -6,7 +6,6 @@ transforms, which learn from the training rows by their own protocol.
 """
 
 import re
-import warnings
 from dataclasses import dataclass, replace
 from types import GeneratorType
 from typing import Any
@@ -108,10 +107,8 @@ class Foreign:
             elif isinstance(value, np.ndarray) and value.ndim == 0:
                 value = value.item()
             arguments[name] = as_pandas(value) if is_rows else value
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", RuntimeWarning)  # what they foretell is refused by name
-            result = eval(self.source, arguments)
-            return list(result) if isinstance(result, GeneratorType) else result
+        result = eval(self.source, arguments)
+        return list(result) if isinstance(result, GeneratorType) else result
 
     def _rows(self, values: tuple[Any, ...], count: int) -> Any:
         result = self._run(values)

@@ -130,7 +130,7 @@ def sequence(start: Any, stop: Any, step: Any = None) -> Any:
         raise CVGLMError("inside a call, a:b is the sequence between two single numbers")
     step = (1 if stop >= start else -1) if step is None else step
     count = np.floor(float(stop - start) / step + 1e-10) + 1
-    if not 0 < count <= 1e8:
+    if not 0 < count <= 2e7:
         raise CVGLMError("the sequence is empty or too long")
     return start + step * np.arange(int(count))
 

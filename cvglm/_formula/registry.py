@@ -72,9 +72,9 @@ def builtin(*names: str, **traits: bool) -> Callable[[Function], Function]:
     return register
 
 
-def count(name: str, value: Any, least: int) -> int:
+def count(name: str, value: Any, least: int, most: int = 1000) -> int:
     """A setting such as a degree."""
     value = plain_label(float(numbers(value).item())) if np.size(value) == 1 else None
-    if not isinstance(value, int) or not least <= value <= 1000:
-        raise CVGLMError(f"{name} must be a whole number from {least} to 1000")
+    if not isinstance(value, int) or not least <= value <= most:
+        raise CVGLMError(f"{name} must be a whole number from {least} to {most}")
     return value

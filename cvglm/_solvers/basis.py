@@ -10,6 +10,7 @@ from .problem import Problem
 
 _USABLE_AS_GIVEN = 100.0  # condition up to which the columns need no change
 _CHOLESKY_LIMIT = 1e5  # condition up to which the Gram matrix reveals the rank
+_LOPSIDED = 1e4  # ratio of weights beyond which the basis must allow for them
 _ALIASED = 1e-13  # a column that the others reproduce to this relative error adds nothing
 _OFF_THE_SPAN = 1e-9
 
@@ -25,7 +26,7 @@ class Basis:
     scale: Floats  # (p,) typical sizes of the columns
     condition: float
     is_identity: bool
-    cross: Floats  # (p, p): the unweighted cross-products of the original columns
+    cross: Floats  # (p, p): the original columns' cross-products, under equal weights
 
     def apply(self, X: Floats, *, overwrite: bool = False) -> Floats:
         """The basis at the rows of ``X``. It is ``X`` itself where that needs no change."""
@@ -86,7 +87,9 @@ def find_basis(problem: Problem, weights: Floats, leading: Ints | None = None) -
     """
     X, p = problem.X, problem.X.shape[1]
     leading = np.empty(0, dtype=int) if leading is None else leading
-    weights = (weights > 0).astype(float)  # their sizes have no bearing on the rank
+    is_used, largest = weights > 0, weights.max(initial=0.0)
+    is_lopsided = np.any(is_used & (weights < largest / _LOPSIDED))
+    weights = weights / largest if is_lopsided else is_used.astype(float)
     count = max(weights.sum(), 1.0)
     cross = gram(X, weights)
     if (sizes := _extreme_sizes(X, cross.diagonal() + problem.penalty)) is not None:
@@ -138,7 +141,7 @@ def _triangle(matrix: Floats) -> Floats:
 def _householder_root(X: Floats, weights: Floats, centre: Floats, penalty: Floats) -> Floats:
     root = np.diag(np.sqrt(penalty))
     for rows in chunks(len(X), max(4096, 8 * X.shape[1])):
-        part = (X[rows] - centre) * weights[rows, None]
+        part = (X[rows] - centre) * np.sqrt(weights[rows, None])
         root = _triangle(np.vstack([part, root]))
     return root
 

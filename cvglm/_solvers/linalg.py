@@ -52,3 +52,8 @@ def cholesky_root(matrix: Floats) -> Floats | None:
 def condition(root: Floats, inverse: Floats) -> float:
     """About how many times a triangular root magnifies errors, whatever its column scales."""
     return float((row_norms(root.T) * row_norms(inverse)).max(initial=1.0))
+
+
+def rank(X: Floats) -> int:
+    """Whatever the columns' scales. For a matrix with few rows."""
+    return int(np.linalg.matrix_rank(X / (np.abs(X).max(axis=0) + 1e-300)))

@@ -115,23 +115,27 @@ def converge(
         rate = length / (previous[which] + 1e-300)
         # What is left after a step is its length times the rate, which the move bounds from below.
         share = np.minimum(np.maximum(4 * rate, own_move[which]), 2)
-        done = scale[which] * length * np.where(is_slow[which], 100, share) <= tolerance
-        point = D[:, which] + step
-        D[:, which] = point
+        if is_slow.any():
+            # The secant measures how flat the objective is. If it is separated, that has no limit.
+            run = row_norms((D[:, which] - last_point[:, which]).T)
+            rise = row_norms((step - last_step[:, which]).T) + 1e-300
+            share = np.where(is_slow[which], np.maximum(100, run / rise), share)
+        done = scale[which] * length * share <= tolerance
         solved[which] = done
         if done.all():
+            D[:, which] += step
             break
+        move = step.copy()
         slow = ~done & (is_slow[which] | (rate > _SLOW_RATE)) & (index > 0)
         if slow.any():
             folds = active[slow]
             is_slow[folds] = True
-            D[:, folds] += _secant_correction(
-                step[:, slow],
-                last_step[:, folds],
-                point[:, slow] - last_point[:, folds],
-                scale[folds],
+            advance = D[:, folds] - last_point[:, folds]
+            move[:, slow] += _secant_correction(
+                step[:, slow], last_step[:, folds], advance, scale[folds]
             )
-        last_step[:, which], last_point[:, which], previous[which] = step, point, length
+        last_step[:, which], last_point[:, which], previous[which] = step, D[:, which], length
+        D[:, which] += move
         is_near = scale[which] * row_norms((D[:, which] - origin[:, which]).T) < _LONGEST_MOVE
         active = active[~done & is_near]
     if not anchor.is_convex:
@@ -141,8 +145,9 @@ def converge(
 
 def _secant_correction(step: Floats, last_step: Floats, advance: Floats, scale: Floats) -> Floats:
     """Anderson mixing of depth one: a slow fold is slow in one direction, such as a level's."""
-    change = (step - last_step).T
-    correction = -advance * np.nan_to_num(row_dots(step.T, change) / row_dots(change, change))
+    change = step - last_step
+    weight = np.nan_to_num(row_dots(step.T, change.T) / row_dots(change.T, change.T))
+    correction = -weight * (advance + change)
     return correction / np.maximum(1, scale * row_norms(correction.T))
 
 
