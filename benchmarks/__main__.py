@@ -1,4 +1,4 @@
-"""Runs every benchmark and rewrites the figures in docs/performance.md."""
+"""Runs every benchmark and rewrites the figures in docs/performance.md and the README."""
 
 import warnings
 from collections.abc import Iterable
@@ -9,7 +9,8 @@ from .races import races
 from .report import seconds, table
 
 Item = TypeVar("Item")
-PAGE = "performance.md"
+PAGE = "docs/performance.md"
+HEADLINES = ("Leave-one-out, 1e6 × 10, binomial", "Degrees 1 to 10, Auto")
 
 
 def shown(items: Iterable[Item]) -> list[Item]:
@@ -29,6 +30,9 @@ def main() -> None:
     header = ["Job", "Peer", "cvglm", "Peer's time", "Ratio", "Target", "Difference"]
     report.write_section(PAGE, "races", table(header, map(report.race_row, results)))
     report.draw_chart(results)
+    headlines = [race for race in results if race.job in HEADLINES or race.peer == "boot::cv.glm"]
+    rows = [report.race_row(race)[:5] for race in headlines]
+    report.write_section("README.md", "headline", table(header[:5], rows))
 
     header = ["Job", "Time at 1e6 rows over 1e5 (target 13)", "Peak memory in designs (target 4)"]
     rows = [

@@ -72,7 +72,9 @@ def main() -> None:
         "`diff` ± 1.96 `diff_se`, for one useless extra predictor": coverage_of_difference(200),
     }
     rows = [[name, f"{share:.1%}"] for name, share in found.items()]
-    write_section("choosing.md", "coverage", table(["Setting", "Coverage of a 95% interval"], rows))
+    write_section(
+        "docs/choosing.md", "coverage", table(["Setting", "Coverage of a 95% interval"], rows)
+    )
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def write_section(page: str, name: str, text: str) -> None:
     """Replace what stands between ``<!-- name -->`` and ``<!-- end -->``."""
-    path = ROOT / "docs" / page
+    path = ROOT / page
     pattern = re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
     path.write_text(pattern.sub(lambda _: f"{text}\n", path.read_text("utf-8")), "utf-8")
 

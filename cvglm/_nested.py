@@ -59,8 +59,16 @@ def nested(contest: Contest, winner: CVResult, K: int | None, seed: Any) -> Nest
     outer = replace(scheme, K=K, seed=read_seed(seed), repeats=1, splitter=None, labels=labels)
     draw = outer.draw(model.response.y)
     folds = draw.repeats[0]
-    inner_settings = replace(settings, adjusts=False, runner=SERIAL)
-    inner = replace(contest, scheme=replace(scheme, seed=winner.seed), settings=inner_settings)
+    # Where K only counted the rows, groups or labels, there are fewer inside an outer fold.
+    groups = scheme.labels.get("groups")
+    counts_units = "folds" in scheme.labels or scheme.K == (
+        len(groups.levels) if groups else model.n
+    )
+    inner = replace(
+        contest,
+        scheme=replace(scheme, seed=winner.seed, K=None if counts_units else scheme.K),
+        settings=replace(settings, adjusts=False, runner=SERIAL),
+    )
     picks = list(
         settings.runner.map(_pick, (inner, folds), range(folds.partition.count), "Outer folds")
     )
@@ -95,8 +103,6 @@ def _pick(shared: tuple[Contest, Folds], fold: int) -> Any:
     )
     try:
         contest = contest.restricted(folds.partition.fold_of_row != fold)
-        if "folds" in contest.scheme.labels:  # a label may be gone with the held-out rows
-            contest = replace(contest, scheme=replace(contest.scheme, K=None))
         return best(contest.run(contest.draw(is_quiet=True))[0])
     except CVGLMError as error:
         raise CVGLMError(f"In outer fold {show(folds.labels[fold])}: {error}") from error

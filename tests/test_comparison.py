@@ -104,6 +104,13 @@ def test_nested_is_the_loop(auto, inner):
     assert pickle.loads(pickle.dumps(result)).picks.equals(result.picks)
 
 
+def test_nested_leave_one_out_however_it_is_asked_for(mtcars):
+    by_default, by_count = (
+        compare_degrees(mtcars, "mpg ~ poly(wt, {degree})", [1, 2], K=K) for K in (None, 32)
+    )
+    assert_same(by_count.nested(4, seed=1), by_default.nested(4, seed=1))
+
+
 def test_nested_keeps_groups_whole(auto):
     result = compare_degrees(auto, TEMPLATE, [1, 2], groups="year").nested(K=4, seed=1)
     assert result.folds.groupby(auto.year).nunique().max() == 1

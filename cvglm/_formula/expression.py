@@ -9,7 +9,6 @@ import numpy as np
 from .._errors import CVGLMError
 from .registry import BUILTINS
 from .syntax import Node
-from .tokens import FormulaError
 from .training import Learning, Training
 
 
@@ -53,7 +52,7 @@ class Expression:
         except Exception as error:
             raise self.failure(error) from error
 
-    def failure(self, error: Exception) -> FormulaError:
+    def failure(self, error: Exception) -> CVGLMError:
         cause = str(error) if isinstance(error, CVGLMError) else f"{type(error).__name__}: {error}"
         message = f"Cannot use {self.node.span.text}: {cause.rstrip('.')}."
         if not isinstance(error, CVGLMError) and self.node.kind == "call":

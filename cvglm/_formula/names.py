@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 import patsy.builtins
 
-from .._errors import show, suggestion
+from .._errors import CVGLMError, show, suggestion
 from .._frame import Frame
 from . import bases, factors, mathematics, summaries  # noqa: F401 (importing them fills the table)
 from .registry import BUILTINS, Builtin
 from .scope import Scope
 from .syntax import Node
-from .tokens import FormulaError
 
 _RESERVED = {
     "TRUE": True,
@@ -86,7 +85,7 @@ def equivalent(target: Any, call: Node) -> Builtin | None:
     return BUILTINS["ifelse"] if target is np.where and len(call.value) == 3 else None
 
 
-def unknown_column(node: Node, frame: Frame) -> FormulaError:
+def unknown_column(node: Node, frame: Frame) -> CVGLMError:
     name = node.value
     advice = suggestion(name, frame.names)
     span = node.span
@@ -97,7 +96,7 @@ def unknown_column(node: Node, frame: Frame) -> FormulaError:
     return node.span.error(f"{show(name)} is not a column of the data.{advice}")
 
 
-def unknown_function(node: Node) -> FormulaError:
+def unknown_function(node: Node) -> CVGLMError:
     name = node.value
     advice = f" {_ADVICE[name]}" if name in _ADVICE else suggestion(name, BUILTINS)
     return node.span.error(

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
-from .tokens import FormulaError, Span, Token, tokenize
+from .._errors import CVGLMError
+from .tokens import Span, Token, tokenize
 
 DEEPEST_NESTING = 100
 
@@ -101,7 +102,7 @@ class _Parser:
         span = Span(self.source, start, self.tokens[self.position - 1].end)
         return Node(kind, value, tuple(children), span)
 
-    def error(self, message: str) -> FormulaError:
+    def error(self, message: str) -> CVGLMError:
         message = _UNSUPPORTED.get(self.next.text, message)
         return Span(self.source, self.next.start, self.next.end).error(message)
 

@@ -29,10 +29,6 @@ class Token(NamedTuple):
     end: int
 
 
-class FormulaError(CVGLMError):
-    """An error that already shows where in the formula it is."""
-
-
 @dataclass(frozen=True)
 class Span:
     """A stretch of the user's formula."""
@@ -45,11 +41,11 @@ class Span:
     def text(self) -> str:
         return self.source[self.start : self.end]
 
-    def error(self, message: str) -> FormulaError:
+    def error(self, message: str) -> CVGLMError:
         first, last = max(0, self.start - 60), min(self.end, self.start + 100)
         line = re.sub(r"\s", " ", self.source[first : last + 60])
         carets = " " * (self.start - first) + "^" * max(1, last - self.start)
-        return FormulaError(f"{message}\n    {line}\n    {carets}")
+        return CVGLMError(f"{message}\n    {line}\n    {carets}")
 
 
 def tokenize(source: str) -> list[Token]:
