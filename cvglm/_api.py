@@ -147,7 +147,9 @@ def evaluate(
     settings.cost.check_response(model.response.y, model.design.response.node.span.text)
     tasks = list(zip_longest(draw.repeats, skipped or []))
     runs = list(
-        settings.runner.map(_run_repeat, (model, settings.within(len(tasks))), tasks, "Repeats")
+        settings.runner.map(
+            _run_repeat, (model, settings.within(len(tasks))), tasks, "Cross-validating"
+        )
     )
     return CVResult(model, runs, draw, settings, dropped), review(model, runs, settings)
 

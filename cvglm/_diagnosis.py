@@ -24,7 +24,7 @@ def name_folds(model: Model, folds: Folds, which: Bools) -> str:
 def failed_fit(model: Model, where: str) -> CVGLMError:
     return CVGLMError(
         f"The fit ({model.family}) found no maximum with valid means on {where}. "
-        "Try another link, such as log, or fewer terms, or a penalty such as ridge=1."
+        "Check for extreme outliers, or try another link, fewer terms or a penalty such as ridge=1."
     )
 
 

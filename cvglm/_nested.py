@@ -60,10 +60,8 @@ def nested(contest: Contest, winner: CVResult, K: int | None, seed: Any) -> Nest
     draw = outer.draw(model.response.y)
     folds = draw.repeats[0]
     # Where K only counted the rows, groups or labels, there are fewer inside an outer fold.
-    groups = scheme.labels.get("groups")
-    counts_units = "folds" in scheme.labels or scheme.K == (
-        len(groups.levels) if groups else model.n
-    )
+    units = len(scheme.labels["groups"].levels) if "groups" in scheme.labels else model.n
+    counts_units = "folds" in scheme.labels or units == scheme.K
     inner = replace(
         contest,
         scheme=replace(scheme, seed=winner.seed, K=None if counts_units else scheme.K),

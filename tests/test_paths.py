@@ -108,6 +108,13 @@ def test_rare_levels_need_no_pass_over_all_rows(routes):
     np.testing.assert_allclose(result.predictions[rows], expected, rtol=1e-7)
 
 
+def test_one_mislabelled_outlier_does_not_widen_every_bound(routes):
+    data = simulate(np.random.default_rng(2), "binomial", 20_000, levels=np.ones(4))
+    data.loc[0, ["a", "y"]] = 40, 0
+    cv_glm(data, "y ~ a + b + g", "binomial(link=probit)")
+    assert len(routes["newton"]) < 200
+
+
 @pytest.mark.parametrize("cost", ["mse", "mae", "misclass", "logloss", "deviance"])
 @pytest.mark.parametrize("scheme", [{}, {"groups": "team"}])
 def test_expanded_adjustment_is_the_direct_one(cost, scheme, monkeypatch):
@@ -157,6 +164,16 @@ def test_leverage_near_one_stays_accurate():
     data.loc[0, "a"] = 1e9
     slope, intercept = np.polyfit(data.a[1:], data.y[1:], 1)
     assert cv_glm(data, "y ~ a").predictions[0] == pytest.approx(intercept + slope * 1e9, rel=1e-9)
+
+
+@pytest.mark.parametrize("family", ["gaussian(link=log)", "negative.binomial(2)"])
+def test_an_outlier_far_up_the_exponential(family):
+    data = simulate(np.random.default_rng(1), family, 100_000)
+    data.loc[0, ["a", "y"]] = 400, 1
+    fit = quietly(cv_glm, data, "y ~ a", family, K=2, seed=1, adjust=False, cost="mae").fit
+    mu = fit.fittedvalues
+    score = (data.y - mu) * (mu if family.startswith("gaussian") else 1 / (1 + mu / 2))
+    assert np.abs(score @ fit.model.exog).max() < 1e-5
 
 
 def test_far_outlier_is_not_separation():

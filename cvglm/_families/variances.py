@@ -130,7 +130,7 @@ class NegativeBinomial(Variance):
     def deviance(self, y: Floats, mu: Floats, rest: Floats) -> Floats:
         alpha, excess = self.alpha, y - mu
         if alpha:
-            excess = (y + 1 / alpha) * np.log1p(alpha * excess / (1 + alpha * mu))
+            excess = (y + 1 / alpha) * (np.log1p(alpha * y) - np.log1p(alpha * mu))
         return 2 * (_y_log_ratio(y, mu) - excess)
 
     def alpha_score(self, y: Floats, mu: Floats) -> Floats:

@@ -10,6 +10,7 @@ from .linalg import cholesky_root, gram
 
 _TRUSTED_MOVE = 1e-4  # in units: a step this short is valid, and its gain may be lost in rounding
 _HALVINGS = 60
+_WILD = 100  # times the deviance of a constant, as when an outlier starts far up an exponential
 
 
 @dataclass(frozen=True)
@@ -95,26 +96,28 @@ class Objective:
         return None
 
     def start(self) -> Point | None:
-        """R's first iterate if it is valid, else a point that is."""
+        """R's first iterate if it is valid and not wild, else a point near the constant fit."""
         family = self.family
         means = family.variance.starting_means(self.y, self.weights)
         eta = family.link.predictor(means)
         is_usable = family.is_valid(eta)
+        if is_usable.any():
+            typical = self.weights[is_usable] @ means[is_usable] / self.weights[is_usable].sum()
+        else:
+            typical = np.clip(0.5, *family.means)
+        level = family.link.predictor(np.array([typical]))
+        points = []
         if is_usable.all():
             score, curvature = self.derivatives(eta, observed=False)
             target = self.Z.T @ (score + curvature * (eta - self.offset))
-            point = self.at(_solve(gram(self.Z, curvature) + self.penalty, target))
-            if point.value < np.inf:
-                return point
-        if is_usable.any():
-            typical = np.average(means[is_usable], weights=self.weights[is_usable])
-        else:
-            typical = float(np.clip(0.5, *family.means))
-        level = float(family.link.predictor(np.array([typical]))[0])
-        point = self.at(_solve(self.Z.T @ self.Z, self.Z.T @ (level - self.offset)))
-        if point.value == np.inf and family.is_bounded:
-            point = self.at(self._deepest_point(level))
-        return point if point.value < np.inf else None
+            points.append(self.at(_solve(gram(self.Z, curvature) + self.penalty, target)))
+            if points[0].value < _WILD * (self.weights @ family.deviance(self.y, level)):
+                return points[0]
+        points.append(self.at(_solve(self.Z.T @ self.Z, self.Z.T @ (level - self.offset))))
+        if family.is_bounded and all(point.value == np.inf for point in points):
+            points.append(self.at(self._deepest_point(float(level[0]))))
+        best = min(points, key=lambda point: point.value)
+        return best if best.value < np.inf else None
 
     def _deepest_point(self, level: float) -> Floats:
         """Coefficients that keep the predictors furthest inside the domain, up to ``level``."""

@@ -152,8 +152,9 @@ def _sum_cell(
     if has_own:
         # Other cells' folds hold this cell's coordinate still, and that has a cost of its own.
         expected = anchor.family.derivatives(anchor.y[rows], anchor.eta[rows], observed=False)[1]
-        expected = np.where(anchor.weights[rows] > 0, anchor.weights[rows] * expected, 0)
-        feedback = 3 * (expected @ Z[-1] ** 2) * second**2 / (expected + 1e-300)
+        # Any positive weights give a bound. These keep it tight where one curvature vanishes.
+        firmness = np.fmax(anchor.weights[rows] * expected, np.abs(anchor.curvature[rows]))
+        feedback = 3 * (firmness @ Z[-1] ** 2) * second**2 / (firmness + 1e-300)
         shared = Z[:common].T
         far_bound = gram(shared, (third + feedback) * row_dots(shared, shared) / 6)
     return _Cell(rows, coordinates, tensor, near_bound, far_bound)
