@@ -31,7 +31,7 @@ def write_section(page: str, name: str, text: str) -> None:
     """Replace what stands between ``<!-- name -->`` and ``<!-- end -->``."""
     path = ROOT / page
     pattern = re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    path.write_text(pattern.sub(lambda _: f"{text}\n", path.read_text("utf-8")), "utf-8")
+    path.write_text(pattern.sub(lambda _: f"{text}\n", path.read_text("utf-8"), count=1), "utf-8")
 
 
 def machine() -> str:
@@ -39,7 +39,7 @@ def machine() -> str:
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
     blas = next(pool for pool in threadpool_info() if pool["user_api"] == "blas")
     packages = ("numpy", "scipy", "pandas", "patsy", "statsmodels", "scikit-learn", "glum")
-    script = "cat(sprintf('R %s, boot %s', getRversion(), packageVersion('boot')))"
+    script = "cat(sprintf('R %s, boot %s', getRversion(), packageDescription('boot')$Version))"
     r = subprocess.run(["Rscript", "-e", script], capture_output=True, text=True, check=True).stdout
     return (
         f"{os.cpu_count()} cores of {model[1] if model else platform.processor()}, "
