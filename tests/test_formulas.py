@@ -114,6 +114,20 @@ def test_patsy_formulas_give_patsys_columns(auto, terms):
     np.testing.assert_allclose(matrix(f"mpg ~ {terms}", auto, **scope), theirs, atol=1e-12)
 
 
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        ("seq(3)", [1, 2, 3]),
+        ("seq(2, 7, 2)", [2, 4, 6]),
+        ("seq(0, 1, length = 3)", [0, 0.5, 1]),
+        ("seq(5, by = -2, length.out = 3)", [5, 3, 1]),
+        ("seq(to = 10, length.out = 3)", [8, 9, 10]),
+    ],
+)
+def test_seq(call, expected):
+    assert matrix(f"y ~ I({call}) - 1", {"y": [0, 0, 0]}).iloc[:, 0].tolist() == expected
+
+
 def test_lambdas_and_comprehensions(auto):
     found = matrix("mpg ~ weight.apply(lambda v: v^2) + I([v % 7 for v in year])", auto)
     np.testing.assert_array_equal(found, matrix("mpg ~ I(weight^2) + I(year %% 7)", auto))
@@ -193,6 +207,8 @@ def test_shared_designs_are_naive(auto, formula, ridge):
         ("polly(wt, 2)", "Did you mean 'poly'"),
         ("poly(cyl, 3)", "unique values"),
         ("poly(wt, foo=1)", "'foo' is unknown"),
+        ("I(wt > mean(wt, 0.1))", "too many arguments"),
+        ("I(wt / mad(wt, 0))", "too many arguments"),
         ("sqrt(wt - 2)", "undefined at 4 rows"),
         ("I(cyl == c(4, 6))", "%in%"),
         ("(" * 500 + "wt" + ")" * 500, "nested too deeply"),

@@ -26,8 +26,8 @@ def blocks(page, language):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples(page, capsys):
-    session = "\n".join(blocks(page, "pycon"))
-    examples = doctest.DocTestParser().get_doctest(session, {}, page.name, str(page), 0)
+    prompts = "\n".join(blocks(page, "pycon"))
+    examples = doctest.DocTestParser().get_doctest(prompts, {}, page.name, str(page), 0)
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
     assert not runner.run(examples).failed
     for script in blocks(page, "python"):

@@ -159,8 +159,11 @@ def combine(*values: Any) -> Any:
 
 
 @builtin("seq")
-def seq(from_: Any = 1, to: Any = None, by: Any = None, length_out: Any = None) -> Any:
+def seq(from_: Any = None, to: Any = None, by: Any = None, length_out: Any = None) -> Any:
+    start = 1 if from_ is None else from_
     if length_out is None:
-        return sequence(1, from_) if to is None else sequence(from_, to, by)
-    steps = sequence(0, int(length_out) - 1)
-    return from_ + steps * (by or 1) if to is None else np.linspace(from_, to, len(steps))
+        return sequence(1, start, by) if to is None else sequence(start, to, by)
+    if from_ is not None and to is not None:
+        return np.linspace(from_, to, len(sequence(1, length_out)))
+    steps = sequence(0, length_out - 1) * (1 if by is None else by)
+    return start + steps if to is None else to - steps[::-1]

@@ -50,7 +50,8 @@ class Builtin:
                 raise CVGLMError(f"the argument {name!r} is unknown or repeated{takes}")
             matched.append(found[0] if name else None)
         if len(known) == len(parameters):
-            free = [name for name in known if name not in matched]
+            by_position = (p.name for p in parameters if p.kind != p.KEYWORD_ONLY)
+            free = [name for name in by_position if name not in matched]
             if matched.count(None) > len(free):
                 raise CVGLMError("it has too many arguments")
             matched = [name or free.pop(0) for name in matched]

@@ -59,7 +59,7 @@ def iqr(training: Training, x: Any, na_rm: bool = True) -> Any:
 
 
 @builtin("mad", is_summary=True)
-def mad(training: Training, x: Any, na_rm: bool = True) -> Any:
+def mad(training: Training, x: Any, *, na_rm: bool = True) -> Any:
     values = training.select(numbers(x))
     return 1.4826 * np.median(np.abs(values - np.median(values)))
 
