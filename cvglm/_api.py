@@ -144,7 +144,7 @@ def evaluate(
     skipped: list[Bools] | None = None,
 ) -> tuple[CVResult, list[str]]:
     """The result, and the warnings that go with it. ``skipped`` has a mask for each repeat."""
-    settings.cost.check_response(model.response.y, model.design.response.node.span.text)
+    settings.cost.check_response(model.response.y, model.design.response_name)
     tasks = list(zip_longest(draw.repeats, skipped or []))
     runs = list(
         settings.runner.map(

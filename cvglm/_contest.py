@@ -45,7 +45,7 @@ class Contest:
             pair = f"Candidates {show(first_label)} and {show(label)}"
             a, b = first.response.y, model.response.y
             if not (np.array_equal(a, b) or np.allclose(a, b, rtol=1e-12, atol=0)):
-                responses = " and ".join(m.design.response.node.span.text for m in (first, model))
+                responses = " and ".join(m.design.response_name for m in (first, model))
                 raise CVGLMError(
                     f"{pair} have different responses ({responses}), so their errors are on "
                     "different scales. Keep one response; for a log scale, use a family with "

@@ -35,6 +35,13 @@ class Partition:
     def rows(self, fold: int) -> Ints:
         return self._order[self._starts[fold] : self._starts[fold] + self.sizes[fold]]
 
+    def fold_ranges(self, classes: Ints, rows: Bools) -> tuple[Ints, Ints]:
+        """The first and last fold in which each class has one of ``rows``; inverted if none."""
+        first, last = np.full(classes.max() + 1, self.count), np.full(classes.max() + 1, -1)
+        np.minimum.at(first, classes[rows], self.fold_of_row[rows])
+        np.maximum.at(last, classes[rows], self.fold_of_row[rows])
+        return first, last
+
     def padded_rows(self, folds: Ints) -> tuple[Ints, Bools]:
         """The folds' rows as a rectangle, and which of its entries are not padding."""
         if self.is_leave_one_out:

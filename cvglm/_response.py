@@ -20,7 +20,7 @@ class Response:
 
 
 def code_response(value: Any, design: Design, family: Family) -> Response:
-    name = design.response.node.span.text
+    name = design.response_name
     if isinstance(value, Factor):
         return _from_levels(value, name, family)
     y = _successes_and_failures(numbers(value), design, family)

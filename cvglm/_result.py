@@ -236,7 +236,7 @@ class CVResult(PickledByValue):
             observed value.
         """
         kind = kind or ("predictions" if self.success is None else "calibration")
-        response = self._model.design.response.node.span.text
+        response = self._model.design.response_name
         title = f"{self._scheme()}: {self.cost} {self.delta.raw:.4g}"
         return _plots.plot_held_out(self.to_frame(), kind, response, self.success, title, ax)
 

@@ -24,7 +24,7 @@ def score_run(metric: Any, model: Model, run: Run) -> float:
             raise CVGLMError("R² is undefined, because the response is constant.")
         return float(1 - score_run("mse", model, run) / y.var())
     cost = resolve_cost(metric)
-    cost.check_response(y, model.design.response.node.span.text)
+    cost.check_response(y, model.design.response_name)
     with np.errstate(all="ignore"):
         value = cost.mean(y, run.eta[run.scored], model.weights[run.scored], run.family)
     if not np.isfinite(value):

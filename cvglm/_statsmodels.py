@@ -64,7 +64,7 @@ def statsmodels_fit(model: Model, training: Bools) -> Any:
             raise CVGLMError("The model has no coefficients, so statsmodels cannot hold its fit.")
         names = pd.Index(coding.column_names(model.design.factor_names))
         glm = GLM(
-            pd.Series(problem.y, index=index, name=model.design.response.node.span.text),
+            pd.Series(problem.y, index=index, name=model.design.response_name),
             pd.DataFrame(problem.X[:, kept], index=index, columns=names[kept]),
             family=as_statsmodels(fit.family),
             var_weights=problem.weights,

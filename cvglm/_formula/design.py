@@ -48,6 +48,10 @@ class Design:
     def factor_names(self) -> list[str]:
         return [factor.column or factor.node.span.text for factor in self.factors]
 
+    @property
+    def response_name(self) -> str:
+        return self.response.node.span.text
+
     def term_name(self, term: tuple[int, ...]) -> str:
         return ":".join(self.factor_names[place] for place in term) or "Intercept"
 

@@ -4,9 +4,9 @@ Raw powers of a year or a timestamp lose their digits before any solver sees the
 """
 
 from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
-
+from .._errors import is_number
 from .coding import TermList
 from .expression import Expression
 from .syntax import Node
@@ -48,7 +48,7 @@ def _as_powers(factor: Expression) -> tuple[Expression, list[int]]:
             for s, key in zip(settings, factor.keywords[1:], strict=True)
             if key in (None, "degree")
         ]
-        degree = given[0].constant if len(given) == 1 and given[0].is_constant else None
-        if isinstance(degree, int | float | np.number) and degree in range(2, 100):
+        degree: Any = given[0].constant if len(given) == 1 and given[0].is_constant else None
+        if is_number(degree) and degree in range(2, 100):
             return base, [int(degree)] if is_power else list(range(1, int(degree) + 1))
     return factor, [1]

@@ -92,9 +92,7 @@ def rows_with_new_levels(design: Design, partition: Partition, trains: Bools) ->
         cells = factors[0].codes.astype(int)
         for factor in factors[1:]:
             cells = np.unique(cells * len(factor.levels) + factor.codes, return_inverse=True)[1]
-        first, last = np.full(cells.max() + 1, partition.count), np.full(cells.max() + 1, -1)
-        np.minimum.at(first, cells[trains], partition.fold_of_row[trains])
-        np.maximum.at(last, cells[trains], partition.fold_of_row[trains])
+        first, last = partition.fold_ranges(cells, trains)
         if (first >= last).any():
             new |= (first[cells] >= partition.fold_of_row) & (last[cells] <= partition.fold_of_row)
     return new

@@ -82,12 +82,8 @@ class Anchor:
         """The folds whose training rows still send every separated row to its limit."""
         keeps = np.ones(partition.count, dtype=bool)
         if self.escape_class is not None:
-            leaving = self.escape_class >= 0
-            classes, folds = self.escape_class[leaving], partition.fold_of_row[leaving]
-            first, last = np.full(classes.max() + 1, partition.count), np.zeros_like(classes)
-            np.minimum.at(first, classes, folds)
-            np.maximum.at(last, classes, folds)
-            keeps[first[first == last[: len(first)]]] = False
+            first, last = partition.fold_ranges(self.escape_class, self.escape_class >= 0)
+            keeps[first[first == last]] = False
         return keeps
 
 
