@@ -12,6 +12,7 @@ import pandas as pd
 from ._errors import CVGLMError, listed
 from ._types import Bools, Floats, Ints
 
+_DAY = 86400  # seconds
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _PUNCTUATION = "_-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"  # in the order of R's collation
 _COLLATION = str.maketrans(" " + _PUNCTUATION, "".join(map(chr, range(1 + len(_PUNCTUATION)))))
@@ -62,6 +63,7 @@ class Times:
 
     series: pd.Series
     numbers: Floats
+    seconds_per_unit: int = _DAY
 
 
 def collation_key(level: Any) -> tuple[str, str]:
@@ -121,8 +123,9 @@ def _times(series: pd.Series) -> Times:
     if series.dtype == object:
         series = pd.to_datetime(series, utc=any(getattr(v, "tzinfo", None) for v in series))
     seconds = (series - pd.Timestamp(0, unit="s", tz=series.dt.tz)).dt.total_seconds().to_numpy()
-    is_dates = series.dt.tz is None and not np.any(seconds % 86400 > 0)
-    return Times(series, seconds / 86400 if is_dates else seconds)
+    is_dates = series.dt.tz is None and not np.any(seconds % _DAY > 0)
+    unit = _DAY if is_dates else 1
+    return Times(series, seconds / unit, unit)
 
 
 def logical(truth: Any) -> Any:
@@ -191,7 +194,8 @@ def take(value: Any, rows: Any) -> Any:
     if isinstance(value, Factor):
         return replace(value, codes=value.codes[rows])
     if isinstance(value, Times):
-        return Times(value.series.iloc[rows].reset_index(drop=True), value.numbers[rows])
+        series = value.series.iloc[rows].reset_index(drop=True)
+        return replace(value, series=series, numbers=value.numbers[rows])
     return value[rows]
 
 

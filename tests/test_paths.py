@@ -269,3 +269,9 @@ def test_negative_binomial_link(quine):
     family = sm.families.NegativeBinomial(links.NegativeBinomial(0.5), alpha=0.5)
     others = quine.groupby("Eth").Days.transform(lambda y: (y.sum() - y) / (len(y) - 1))
     np.testing.assert_allclose(cv_glm(quine, "Days ~ Eth", family).predictions, others)
+
+
+def test_small_non_convex_fits_start_cold_with_theta_too(routes):
+    data = simulate(np.random.default_rng(0), "negbin", 60)
+    quietly(cv_glm, data, "y ~ b", "negbin(link=identity)")
+    assert len(routes["alone"]) == 60

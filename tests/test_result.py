@@ -146,3 +146,10 @@ def test_plots(auto, birthwt):
     assert cv_glm(birthwt, "low ~ lwt", "binomial").plot(given) is given
     assert given.lines[0].get_ydata().mean() == pytest.approx(birthwt.low.mean(), abs=0.01)
     plt.close("all")
+
+
+def test_new_times_keep_the_unit_of_the_fitted_dates(mtcars):
+    data = mtcars.assign(day=pd.date_range("2020-01-01", periods=32))
+    fit = cv_glm(data, "mpg ~ day").fit
+    noon = pd.DataFrame({"day": [pd.Timestamp("2020-01-01 12:00")]})
+    assert fit.predict(noon)[0] == pytest.approx(fit.fittedvalues[:2].mean())

@@ -57,7 +57,8 @@ class Expression:
         message = f"Cannot use {self.node.span.text}: {cause.rstrip('.')}."
         if not isinstance(error, CVGLMError) and self.node.kind == "call":
             name = self.node.children[0].value
-            if name in BUILTINS and self.function is not BUILTINS[name].function:
+            is_rs_name = self.node.calls(name) and name in BUILTINS
+            if is_rs_name and self.function is not BUILTINS[name].function:
                 message += f" Here {name} is your own function, which hides R's: rename it."
         return self.node.span.error(message)
 

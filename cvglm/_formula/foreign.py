@@ -154,7 +154,8 @@ def _scatter(value: Any, present: Bools) -> Any:
     if isinstance(spread, Factor):
         return replace(spread, codes=np.where(present, spread.codes, -1))
     if isinstance(spread, Times):
-        return Times(spread.series.where(present), np.where(present, spread.numbers, np.nan))
+        known = np.where(present, spread.numbers, np.nan)
+        return replace(spread, series=spread.series.where(present), numbers=known)
     return np.where(present, spread.T, np.nan).T
 
 

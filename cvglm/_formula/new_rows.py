@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._columns import Factor, Times, as_factor, as_pandas, missing, numbers, read_column, take
+from .._columns import Factor, Times, as_factor, missing, numbers, take
 from .._errors import CVGLMError, listed
 from .._frame import Frame
 from .._types import Bools, Floats
@@ -53,5 +53,9 @@ def _joined(old: Any, new: Any) -> Any:
         codes = new.by_level([levels.index(level) for level in new.levels], -1).astype(int)
         return replace(old, codes=np.append(old.codes, codes), levels=levels)
     if isinstance(old, Times):
-        return read_column(pd.concat([old.series, as_pandas(new)]))
+        if not isinstance(new, Times):
+            raise CVGLMError("The new data need dates where the fit had them: use pd.to_datetime.")
+        added = new.numbers * new.seconds_per_unit / old.seconds_per_unit
+        series = pd.concat([old.series, new.series], ignore_index=True)
+        return replace(old, series=series, numbers=np.append(old.numbers, added))
     return np.concatenate([old, new if isinstance(new, np.ndarray) else numbers(new)])

@@ -46,11 +46,6 @@ class Anchor:
     def is_convex(self) -> bool:
         return bool(self.curvature.min() >= -1e-10 * self.curvature.max())
 
-    @property
-    def may_have_rivals(self) -> bool:
-        """Whether a fold may well have another maximum than the one next to this fit."""
-        return not self.is_convex and len(self.y) < _ROWS_FOR_ONE_MAXIMUM
-
     @cached_property
     def unit(self) -> Floats:
         return np.abs(self.family.unit(self.eta))
@@ -131,7 +126,7 @@ def anchor_at(problem: Problem, fit: Fit, leading: Ints | None) -> Anchor | None
             break
     if escape_class is not None:
         Z[:, directions != 0] = 0
-    return Anchor(
+    anchor = Anchor(
         family=family,
         Z=Z,
         eta=eta,
@@ -146,6 +141,8 @@ def anchor_at(problem: Problem, fit: Fit, leading: Ints | None) -> Anchor | None
         cell_count=int(is_cell.sum()),
         escape_class=escape_class,
     )
+    # On few rows, a fold may well have another maximum than the one next to this fit.
+    return anchor if len(eta) >= _ROWS_FOR_ONE_MAXIMUM or anchor.is_convex else None
 
 
 def _escape_classes(escapes: Floats, directions: Floats, weights: Floats) -> Ints:

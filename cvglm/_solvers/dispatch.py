@@ -29,6 +29,4 @@ def solve_from_full_fit(
     if problem.family.estimates_theta:
         return solve_folds_with_theta(problem, fit, leading, partition, folds, runner)
     anchor = anchor_at(problem, fit, leading)
-    if anchor is None or anchor.may_have_rivals:
-        return None
-    return solve_folds(anchor, partition, folds, runner)
+    return None if anchor is None else solve_folds(anchor, partition, folds, runner)
