@@ -1,11 +1,11 @@
 """Cross-validation for generalised linear models, with the numbers of R's ``boot::cv.glm``."""
 
-from ._api import cv_glm
-from ._comparison import Comparison, compare_degrees, compare_models
-from ._errors import CVGLMError, CVGLMWarning
-from ._nested import NestedResult
-from ._result import CVResult, Delta
-from ._rrandom import RRandom
+from cvglm._api import cv_glm
+from cvglm._comparison import Comparison, compare_degrees, compare_models
+from cvglm._nested import NestedResult
+from cvglm._results.result import CVResult, Delta
+from cvglm._splits.r_random import RRandom
+from cvglm.exceptions import CVGLMError, CVGLMWarning
 
 __version__ = "0.1.0"
 

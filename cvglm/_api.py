@@ -7,25 +7,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ._costs import resolve_cost
-from ._engine import cross_validate
-from ._errors import one_of, warn
-from ._formula import callers_scope
-from ._frame import Frame
-from ._model import Model, read_model
-from ._result import CVResult
-from ._review import review
-from ._rrandom import RRandom
-from ._run import Run, Settings
-from ._runner import Runner
-from ._schemes import Draw, Folds, read_scheme
-from ._types import Bools
+from cvglm._common.arguments import one_of
+from cvglm._common.arrays import Bools
+from cvglm._common.runner import Runner
+from cvglm._common.wording import warn
+from cvglm._data.frame import Frame
+from cvglm._formula import callers_scope
+from cvglm._metrics.costs import resolve_cost
+from cvglm._procedures.model import Model, read_model
+from cvglm._results.result import CVResult
+from cvglm._splits.r_random import RRandom
+from cvglm._splits.scheme import Draw, Folds, read_scheme
+from cvglm._statsmodels.fitted import data_of_fitted, model_of_fitted
+from cvglm._validation.engine import cross_validate
+from cvglm._validation.review import review
+from cvglm._validation.run import Run, Settings
 
 
 def cv_glm(
     data: Any,
     formula: Any,
-    family: Any = "gaussian",
+    family: Any = None,
     K: int | None = None,
     *,
     cost: str | Callable[[Any, Any], Any] = "mse",
@@ -106,17 +108,39 @@ def cv_glm(
     """
     scope = callers_scope()
     settings = read_settings(cost, unseen, adjust, method, n_jobs, progress)
-    frame = Frame(data)
+    frame = Frame(
+        data_of_fitted(formula) if data is None and not isinstance(formula, str) else data
+    )
     scheme = read_scheme(frame, K, seed, folds, strata, groups, repeats)
     with np.errstate(all="ignore"):  # whatever is not finite is found and named afterwards
-        model = read_model(frame, scope, formula, family, weights, offset, ridge)
+        model = read_any_model(frame, scope, formula, family, weights, offset, ridge)
         incomplete = model.incomplete()
-        model = model.restricted(~incomplete)
-        draw = scheme.restricted(~incomplete).draw(model.response.y)
+        kept = ~incomplete
+        if model.outside_subset is not None:
+            kept &= ~model.outside_subset
+            incomplete &= ~model.outside_subset
+        model = model.restricted(kept)
+        draw = scheme.restricted(kept).draw(model.response.y)
         result, notes = evaluate(model, draw, settings, frame.index[incomplete])
     for note in notes:
         warn(note)
     return result
+
+
+def read_any_model(
+    frame: Frame,
+    scope: Any,
+    formula: Any,
+    family: Any = None,
+    weights: Any = None,
+    offset: Any = None,
+    ridge: Any = 0.0,
+) -> Model:
+    if isinstance(formula, str):
+        return read_model(
+            frame, scope, formula, "gaussian" if family is None else family, weights, offset, ridge
+        )
+    return model_of_fitted(frame, scope, formula, family, weights, offset, ridge)
 
 
 def read_settings(

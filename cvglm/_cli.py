@@ -9,13 +9,13 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from . import __version__
-from ._api import cv_glm
-from ._comparison import Comparison, compare_degrees, compare_models
-from ._costs import COSTS
-from ._csv import read_table
-from ._errors import CVGLMError
-from ._result import CVResult
+from cvglm import __version__
+from cvglm._api import cv_glm
+from cvglm._comparison import Comparison, compare_degrees, compare_models
+from cvglm._data.files import read_table
+from cvglm._metrics.costs import COSTS
+from cvglm._results.result import CVResult
+from cvglm.exceptions import CVGLMError
 
 Outcome = CVResult | Comparison
 

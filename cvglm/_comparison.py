@@ -8,19 +8,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from . import _contest, _plots
-from ._api import read_settings
-from ._contest import Contest, blaming
-from ._display import Facts, as_html, as_text
-from ._errors import CVGLMError, is_number, listed, show, suggestion, warn
-from ._formula import Scope, callers_scope
-from ._frame import Frame
-from ._model import read_model
-from ._nested import NestedResult, nested
-from ._pickling import PickledByValue
-from ._result import CVResult
-from ._rrandom import RRandom
-from ._schemes import read_scheme
+from cvglm import _contest
+from cvglm._api import read_any_model, read_settings
+from cvglm._common.arguments import is_number
+from cvglm._common.wording import listed, show, suggestion, warn
+from cvglm._contest import Contest, blaming
+from cvglm._data.frame import Frame
+from cvglm._formula import Scope, callers_scope
+from cvglm._nested import NestedResult, nested
+from cvglm._results import plots as _plots
+from cvglm._results.display import Facts, as_html, as_text
+from cvglm._results.pickling import PickledByValue
+from cvglm._results.result import CVResult
+from cvglm._splits.r_random import RRandom
+from cvglm._splits.scheme import read_scheme
+from cvglm.exceptions import CVGLMError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -110,7 +112,7 @@ class Comparison(PickledByValue):
 def compare_models(
     data: Any,
     models: Iterable[Any] | Mapping[Any, Any],
-    family: Any = "gaussian",
+    family: Any = None,
     K: int | None = None,
     **options: Any,
 ) -> Comparison:
@@ -147,7 +149,7 @@ def compare_degrees(
     data: Any,
     template: str,
     degrees: Iterable[Any],
-    family: Any = "gaussian",
+    family: Any = None,
     K: int | None = None,
     **options: Any,
 ) -> Comparison:
@@ -234,7 +236,7 @@ def _compare(
                         f"has {listed(own)}. All candidates share the folds and the cost: pass "
                         "those to the comparison."
                     )
-                models[label] = read_model(frame, scope, **given(_MODEL_OPTIONS) | own)
+                models[label] = read_any_model(frame, scope, **given(_MODEL_OPTIONS) | own)
         incomplete = np.any([model.incomplete() for model in models.values()], axis=0)
         contest = Contest(models, scheme, settings, frame.index[incomplete]).restricted(~incomplete)
         contest.check_comparable()

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ._api import evaluate
-from ._errors import CVGLMError, listed, show
-from ._model import Model
-from ._result import CVResult
-from ._run import Settings
-from ._schemes import Draw, Scheme
-from ._types import Bools
+from cvglm._api import evaluate
+from cvglm._common.arrays import Bools
+from cvglm._common.wording import listed, show
+from cvglm._procedures.model import Model
+from cvglm._results.result import CVResult
+from cvglm._splits.scheme import Draw, Scheme
+from cvglm._validation.run import Settings
+from cvglm.exceptions import CVGLMError
 
 
 @contextmanager

@@ -7,21 +7,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ._contest import Contest, best, blaming
-from ._diagnosis import failed_fit, unseen_rows
-from ._display import Facts
-from ._engine import fit_fold
-from ._errors import CVGLMError, plural, show, warn, whole_number
-from ._families.links import Identity
-from ._model import Model
-from ._result import CVResult
-from ._review import review
-from ._run import Piece, Settings, assemble
-from ._runner import SERIAL
-from ._schemes import Folds, read_seed
-from ._scoring import Scorer
-from ._solvers.single import Status
-from ._types import Bools
+from cvglm._common.arguments import whole_number
+from cvglm._common.arrays import Bools
+from cvglm._common.runner import SERIAL
+from cvglm._common.wording import plural, show, warn
+from cvglm._contest import Contest, best, blaming
+from cvglm._families.links import Identity
+from cvglm._glm.single import Status
+from cvglm._metrics.scoring import Scorer
+from cvglm._procedures.model import Model
+from cvglm._results.display import Facts
+from cvglm._results.result import CVResult
+from cvglm._splits.scheme import Folds, read_seed
+from cvglm._validation.diagnosis import failed_fit, unseen_rows
+from cvglm._validation.engine import fit_fold
+from cvglm._validation.review import review
+from cvglm._validation.run import Piece, Settings, assemble
+from cvglm.exceptions import CVGLMError
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,8 +8,8 @@ import statsmodels.formula.api as smf
 from problems import assert_auto_is_naive, assert_same
 
 from cvglm import CVGLMError, CVGLMWarning, cv_glm
+from cvglm._data.frame import Frame
 from cvglm._formula import read_formula
-from cvglm._frame import Frame
 
 
 def matrix(formula, data, **scope):

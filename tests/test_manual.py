@@ -11,7 +11,7 @@ import nbformat
 import pytest
 
 from cvglm._cli import main
-from cvglm._formula.registry import BUILTINS
+from cvglm._formula.functions.registry import BUILTINS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

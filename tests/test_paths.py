@@ -9,8 +9,9 @@ from problems import FAMILIES, assert_auto_is_naive, assert_same, quietly, rando
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
-from cvglm import CVGLMError, CVGLMWarning, _engine, cv_glm
-from cvglm._solvers import batch, totals
+from cvglm import CVGLMError, CVGLMWarning, cv_glm
+from cvglm._glm.shortcuts import batch, totals
+from cvglm._validation import engine as _engine
 
 links = sm.families.links
 

@@ -5,7 +5,7 @@ from problems import assert_auto_is_naive, assert_same, simulate
 from sklearn import model_selection
 
 from cvglm import CVGLMError, RRandom, cv_glm
-from cvglm._schemes import nearest_even_k
+from cvglm._splits.scheme import nearest_even_k
 
 
 @pytest.fixture

@@ -5,7 +5,8 @@ from distributed import Client, LocalCluster
 from problems import assert_same, simulate
 from threadpoolctl import threadpool_info
 
-from cvglm import CVGLMWarning, _runner, compare_degrees, cv_glm
+from cvglm import CVGLMWarning, compare_degrees, cv_glm
+from cvglm._common import runner as _runner
 
 
 @pytest.fixture

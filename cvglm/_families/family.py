@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from .._types import Bools, Floats
-from . import links, variances
-from .links import INF
+from cvglm._common.arrays import Bools, Floats
+from cvglm._families import links, variances
+from cvglm._families.links import INF
 
 EPSILON = float(np.finfo(float).eps)
 

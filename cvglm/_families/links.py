@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._types import Floats
+from cvglm._common.arrays import Floats
 
 INF = float("inf")
 

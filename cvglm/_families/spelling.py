@@ -4,10 +4,11 @@ import re
 from fractions import Fraction
 from typing import Any
 
-from .._errors import CVGLMError, listed, show, suggestion
-from . import links, variances
-from .family import Family
-from .variances import Variance
+from cvglm._common.wording import listed, show, suggestion
+from cvglm._families import links, variances
+from cvglm._families.family import Family
+from cvglm._families.variances import Variance
+from cvglm.exceptions import CVGLMError
 
 # R's name -> the variance, the default link, and the arguments in R's order.
 _R_FAMILIES: dict[str, tuple[Variance | None, str, tuple[str, ...]]] = {

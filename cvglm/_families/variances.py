@@ -8,9 +8,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from .._types import Bools, Floats
-from . import links
-from .links import INF
+from cvglm._common.arrays import Bools, Floats
+from cvglm._families import links
+from cvglm._families.links import INF
 
 
 def _y_log_ratio(y: Floats, mu: Floats) -> Floats:

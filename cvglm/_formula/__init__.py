@@ -1,11 +1,10 @@
 """From formula text, in R's spelling or patsy's, to design matrices that learn by fold."""
 
-from .coding import Coding
-from .design import Design, read_formula
-from .expression import Expression
-from .new_rows import at_new_rows
-from .scope import Scope, callers_scope
-from .sharing import rows_with_new_levels, share_designs
+from cvglm._formula.coding import Coding
+from cvglm._formula.design import Design, read_formula
+from cvglm._formula.evaluate.expression import Expression
+from cvglm._formula.evaluate.scope import Scope, callers_scope
+from cvglm._formula.new_rows import at_new_rows
 
 __all__ = [
     "Coding",
@@ -15,6 +14,4 @@ __all__ = [
     "at_new_rows",
     "callers_scope",
     "read_formula",
-    "rows_with_new_levels",
-    "share_designs",
 ]

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 import patsy
 
-from .._columns import Factor
-from .._errors import CVGLMError
-from .._types import TILE, Floats, chunks
-from .bases import MOST_COLUMNS
+from cvglm._common.arrays import TILE, Floats, chunks
+from cvglm._data.columns import Factor
+from cvglm._formula.functions.bases import MOST_COLUMNS
+from cvglm.exceptions import CVGLMError
 
 MOST_CELLS = 2_000_000_000  # 16 GB
 _KEEP_ROWS = patsy.NAAction(NA_types=[])

@@ -1,5 +1,6 @@
 """A formula bound to its rows: gives the response, offset and design matrix for any fold."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -7,21 +8,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._columns import Factor, as_pandas, missing, numbers, numeric_text_problem, take
-from .._errors import CVGLMError, counted, show
-from .._frame import Frame
-from .._types import Bools, Floats
-from . import names
-from .bases import orthogonal_powers
-from .binder import Binder
-from .coding import Coding, TermList, code_terms
-from .expression import Expression
-from .powers import PowerSeries, find_power_series
-from .resolver import Resolver
-from .scope import Scope
-from .syntax import Node, parse
-from .terms import expand_terms
-from .training import Training
+from cvglm._common.arrays import Bools, Floats, Ints
+from cvglm._common.wording import counted, show
+from cvglm._data.columns import Factor, as_pandas, missing, numbers, numeric_text_problem, take
+from cvglm._data.frame import Frame
+from cvglm._formula.coding import Coding, TermList, code_terms
+from cvglm._formula.evaluate import names
+from cvglm._formula.evaluate.binder import Binder
+from cvglm._formula.evaluate.expression import Expression
+from cvglm._formula.evaluate.resolver import Resolver
+from cvglm._formula.evaluate.scope import Scope
+from cvglm._formula.functions.bases import orthogonal_powers
+from cvglm._formula.functions.training import Training
+from cvglm._formula.parse.syntax import Node, parse
+from cvglm._formula.parse.terms import expand_terms
+from cvglm._formula.powers import PowerSeries, find_power_series
+from cvglm.exceptions import CVGLMError
 
 
 @dataclass(frozen=True)
@@ -79,10 +81,10 @@ class Design:
             rows |= absent
         return rows
 
-    def restricted(self, rows: Bools) -> "Design":
-        """The design that has only these rows. They must be complete."""
+    def restricted(self, rows: Bools | Ints) -> "Design":
+        """The design that has only these complete rows: a mask, or positions that may repeat."""
         design = self
-        if not rows.all():
+        if rows.dtype != bool or not rows.all():
             columns = {key: take(column, rows) for key, column in self.columns.items()}
             values = {
                 e: e.evaluate(columns, Training()) if e.learning or e.column else take(value, rows)
@@ -162,7 +164,14 @@ def _ready(value: Any) -> Any:
     return value.without_unused() if not hasattr(value.contrast, "matrix") else value
 
 
-def read_formula(formula: str, frame: Frame, scope: Scope) -> Design:
+def read_formula(
+    formula: str,
+    frame: Frame,
+    scope: Scope,
+    *,
+    not_predictors: Collection[str] = (),
+    is_penalised: bool = False,
+) -> Design:
     """The design on all of the frame's rows, incomplete ones too."""
     left, right = parse(formula)
     if len(frame) < 2:

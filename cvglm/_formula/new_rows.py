@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._columns import Factor, Times, as_factor, missing, numbers, take
-from .._errors import CVGLMError, listed
-from .._frame import Frame
-from .._types import Bools, Floats
-from .design import Design
-from .training import Training
+from cvglm._common.arrays import Bools, Floats
+from cvglm._common.wording import listed
+from cvglm._data.columns import Factor, Times, as_factor, missing, numbers, take
+from cvglm._data.frame import Frame
+from cvglm._formula.design import Design
+from cvglm._formula.functions.training import Training
+from cvglm.exceptions import CVGLMError
 
 
 def at_new_rows(design: Design, training: Bools, frame: Frame) -> tuple[Floats, Floats]:

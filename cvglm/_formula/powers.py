@@ -6,10 +6,10 @@ Raw powers of a year or a timestamp lose their digits before any solver sees the
 from dataclasses import dataclass
 from typing import Any
 
-from .._errors import is_number
-from .coding import TermList
-from .expression import Expression
-from .syntax import Node
+from cvglm._common.arguments import is_number
+from cvglm._formula.coding import TermList
+from cvglm._formula.evaluate.expression import Expression
+from cvglm._formula.parse.syntax import Node
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""What every package needs: array types, argument checks and the wording of messages."""

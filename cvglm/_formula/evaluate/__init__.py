@@ -1,0 +1,1 @@
+"""From syntax to expressions that can be evaluated for any training rows."""

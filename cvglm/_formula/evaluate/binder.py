@@ -1,0 +1,159 @@
+"""Turns syntax into expressions, evaluating each once on all rows to see what it learns."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import patsy
+
+from cvglm._formula.evaluate import names
+from cvglm._formula.evaluate.expression import Bound, Expression, constant
+from cvglm._formula.evaluate.foreign import Foreign
+from cvglm._formula.evaluate.python_source import PythonSource
+from cvglm._formula.evaluate.resolver import Resolver
+from cvglm._formula.functions.operators import UNARY, fold_left
+from cvglm._formula.functions.registry import ROW_PARAMETERS, Builtin
+from cvglm._formula.functions.training import Learning, Training
+from cvglm._formula.parse.syntax import Node
+from cvglm.exceptions import CVGLMError
+
+_TAKE_CONSTANTS = (":", "%in%", "@", "%*%")  # on their right
+
+
+class Binder:
+    def __init__(self, resolver: Resolver) -> None:
+        self.resolver = resolver
+
+    def rows(self, node: Node) -> Bound:
+        """An expression that must have a value for each row."""
+        bound, frame = self.resolver.promoted(self.bind(node)), self.resolver.frame
+        if bound.expression.is_rows:
+            return bound
+        if node.kind == "name" and not np.ndim(bound.value):
+            raise names.unknown_column(node, frame)
+        raise node.span.error(
+            f"{node.span.text} does not have one value for each of the {len(frame):,} rows. "
+            "A term needs a column of the data."
+        )
+
+    def bind(self, node: Node) -> Bound:
+        node = self.resolver.split(node)
+        if node.kind == "dot":
+            raise node.span.error("'.' stands for the other columns only as a term, not in a call.")
+        if node.kind == "name":
+            return self.resolver.name(node)
+        if node.kind == "unary":
+            operands = [self.resolver.promoted(self.bind(node.children[0]))]
+            is_affine = node.value != "!" and _are_affine(operands)
+            return _applied(
+                Expression(node, function=UNARY[node.value], is_affine=is_affine), operands
+            )
+        if node.kind == "chain":
+            return self._chain(node)
+        if builtin := self.resolver.builtin(node):
+            return self._builtin(node, builtin)
+        return self.resolver.plain_object(node) or self._foreign(node)
+
+    def _argument(self, node: Node, *, takes_rows: bool) -> Bound:
+        bound = self.bind(node)
+        if bound.expression.is_rows and not takes_rows:
+            raise node.span.error(f"Here {node.span.text} must be a constant, not a column.")
+        return self.resolver.promoted(bound) if takes_rows else bound
+
+    def _chain(self, node: Node) -> Bound:
+        takes_rows = [node.value[0] != ":", *(op not in _TAKE_CONSTANTS for op in node.value)]
+        pairs = zip(node.children, takes_rows, strict=True)
+        operands = [self._argument(child, takes_rows=takes) for child, takes in pairs]
+        is_affine = _is_affine_arithmetic(node.value, operands)
+        return _applied(
+            Expression(node, function=partial(fold_left, node.value), is_affine=is_affine), operands
+        )
+
+    def _builtin(self, node: Node, builtin: Builtin) -> Bound:
+        try:
+            keywords = builtin.match(node.value)
+        except CVGLMError as error:
+            raise Expression(node).failure(error) from None
+        arguments = [
+            self._argument(child, takes_rows=keyword in ROW_PARAMETERS and not node.calls("c"))
+            for child, keyword in zip(node.children[1:], keywords, strict=True)
+        ]
+        call = Expression(
+            node,
+            function=builtin.function,
+            keywords=tuple(keywords),
+            takes_training=builtin.learns,
+            is_affine=builtin.is_affine and _are_affine(arguments),
+            makes_missing=builtin.makes_missing,
+        )
+        return _applied(call, arguments, is_summary=builtin.is_summary)
+
+    def _foreign(self, node: Node) -> Bound:
+        source, target = PythonSource(node, self.resolver, self.bind), self.resolver.callee(node)
+        operands = list(source.operands.values())
+        if node.kind != "list":
+            operands = [self.resolver.promoted(operand) for operand in operands]
+        is_rows = tuple(operand.expression.is_rows for operand in operands)
+        if node.kind == "list" and any(is_rows):
+            raise node.span.error("A list of columns is not a term. Join them with '+' or cbind().")
+        is_stateful = hasattr(target, "__patsy_stateful_transform__")
+        function = Foreign(
+            source.text, tuple(source.operands), is_rows, node.span.text, is_stateful=is_stateful
+        )
+        is_elementwise = isinstance(target, np.ufunc) and target.signature is None
+        try:
+            function = function.studied(tuple(o.value for o in operands), is_trusted=is_elementwise)
+        except Exception as error:
+            raise Expression(node).failure(error) from error
+        call = Expression(
+            node,
+            function=function,
+            takes_training=True,
+            is_affine=target in (patsy.center, patsy.standardize) and _are_affine(operands),
+            makes_missing=target in (pd.cut, pd.to_numeric),
+        )
+        return _applied(call, operands, is_summary=function.is_summary)
+
+
+def _applied(call: Expression, arguments: list[Bound], *, is_summary: bool = False) -> Bound:
+    """A call's value on all rows, and the call with what it inherits from its arguments."""
+    parts = tuple(argument.expression for argument in arguments)
+    call = replace(call, arguments=parts, keywords=call.keywords or (None,) * len(parts))
+    training = Training(is_first_pass=True)
+    value = call.apply([argument.value for argument in arguments], training)
+    if all(part.is_constant for part in parts):
+        return constant(call.node, value)
+    learning = max(training.learned, *(part.learning for part in parts))
+    inputs = [
+        p for key, p in zip(call.keywords, parts, strict=True) if key not in ("knots", "breaks")
+    ]
+    if training.learned and any(part.learning for part in inputs):
+        learning = max(learning, Learning.VALUES)  # quantiles of something that itself moves
+    call = replace(
+        call,
+        is_rows=not is_summary and any(part.is_rows for part in parts),
+        learning=learning,
+        makes_missing=call.makes_missing or any(part.makes_missing for part in parts),
+        columns=frozenset().union(*(part.columns for part in parts)),
+    )
+    return Bound(call, value)
+
+
+def _are_affine(arguments: list[Bound]) -> bool:
+    parts = [argument.expression for argument in arguments]
+    return all((part.is_rows and part.is_affine) or not part.learning for part in parts)
+
+
+def _is_affine_arithmetic(operators: tuple[str, ...], operands: list[Bound]) -> bool:
+    """One affine operand, shifted by single numbers or scaled by ones that cannot become zero."""
+    varying = [o for o in operands if o.expression.is_rows or np.ndim(o.value)]
+    if len(varying) != 1 or not _are_affine(varying):
+        return False
+    if operators[0] in ("+", "-"):
+        return True
+    return all(
+        (operator == "*" and (operand is varying[0] or operand.expression.is_constant))
+        or (operator == "/" and operand is not varying[0])
+        for operator, operand in zip(("*", *operators), operands, strict=True)
+    )

@@ -1,0 +1,110 @@
+"""What a name in a formula refers to."""
+
+import builtins
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import patsy.builtins
+
+from cvglm._common.wording import show, suggestion
+from cvglm._data.frame import Frame
+from cvglm._formula.evaluate.scope import Scope
+from cvglm._formula.functions import (
+    bases,  # noqa: F401 (importing them fills the table)
+    factors,  # noqa: F401 (importing them fills the table)
+    mathematics,  # noqa: F401 (importing them fills the table)
+    summaries,  # noqa: F401 (importing them fills the table)
+)
+from cvglm._formula.functions.registry import BUILTINS, Builtin
+from cvglm._formula.parse.syntax import Node
+from cvglm.exceptions import CVGLMError
+
+_RESERVED = {
+    "TRUE": True,
+    "FALSE": False,
+    "True": True,
+    "False": False,
+    "NULL": None,
+    "None": None,
+    "Inf": np.inf,
+    "NA": np.nan,
+    "NaN": np.nan,
+}
+_DEFAULTS = {
+    **vars(builtins),
+    **{name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__},
+    "T": True,
+    "F": False,
+    "pi": np.pi,
+    "np": np,
+    "pd": pd,
+    "contr.treatment": patsy.Treatment,
+    "contr.sum": patsy.Sum,
+    "contr.helmert": patsy.Helmert,
+    "contr.poly": patsy.Poly,
+}
+# A function of the same name from these, as `from numpy import *` leaves it, yields to R's.
+_LIBRARIES = {
+    "builtins",
+    "cmath",
+    "math",
+    "numpy",
+    "pandas",
+    "patsy",
+    "scipy",
+    "sklearn",
+    "statistics",
+}
+_ROW_ORDER = "It depends on other rows, so compute it as a column first."
+_SMOOTHERS = "For a smooth term use ns() or bs()."
+_ADVICE = {
+    **dict.fromkeys(["rank", "lag", "lead", "diff", "cumsum", "rev", "sort", "ave"], _ROW_ORDER),
+    **dict.fromkeys(["s", "lo", "rcs", "pspline"], _SMOOTHERS),
+}
+
+ABSENT = object()
+
+
+def variable(name: str, scope: Scope) -> Any:
+    """The value of a name that is not a column, or ``ABSENT``."""
+    for table in (_RESERVED, scope, _DEFAULTS):
+        if name in table:
+            return table[name]
+    return ABSENT
+
+
+def function(name: str, scope: Scope) -> Any:
+    """What a name means before a bracket: a ``Builtin``, any other callable, or ``ABSENT``."""
+    own = scope.get(name)
+    if callable(own):
+        module = "numpy" if isinstance(own, np.ufunc) else getattr(own, "__module__", None) or ""
+        if name not in BUILTINS or module.split(".")[0] not in _LIBRARIES:
+            return own
+    if name in BUILTINS:
+        return BUILTINS[name]
+    return _DEFAULTS[name] if callable(_DEFAULTS.get(name)) else ABSENT
+
+
+def equivalent(target: Any, call: Node) -> Builtin | None:
+    """Our own form of a numpy function that would lose missing values."""
+    return BUILTINS["ifelse"] if target is np.where and len(call.value) == 3 else None
+
+
+def unknown_column(node: Node, frame: Frame) -> CVGLMError:
+    name = node.value
+    advice = suggestion(name, frame.names)
+    span = node.span
+    for column in frame.names:  # one such as car-weight, written bare around this name
+        around = span.source[max(0, span.end - len(column)) : span.start + len(column)]
+        if len(column) > len(name) and column in around and not node.is_quoted:
+            advice = f" For the column {show(column)}, write `{column}` in backticks."
+    return node.span.error(f"{show(name)} is not a column of the data.{advice}")
+
+
+def unknown_function(node: Node) -> CVGLMError:
+    name = node.value
+    advice = f" {_ADVICE[name]}" if name in _ADVICE else suggestion(name, BUILTINS)
+    return node.span.error(
+        f"The function {show(name)} is not supported, and is not one of yours.{advice}"
+    )

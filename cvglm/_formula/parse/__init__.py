@@ -1,0 +1,1 @@
+"""From formula text to a syntax tree, and to a list of terms."""

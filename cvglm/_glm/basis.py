@@ -1,0 +1,187 @@
+"""A well-conditioned basis for a design's columns, with the aliased ones left out."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cvglm._common.arrays import Bools, Floats, Ints, chunks
+from cvglm._glm.linalg import cholesky_root, condition, gram
+from cvglm._glm.problem import Problem
+
+_USABLE_AS_GIVEN = 100.0  # condition up to which the columns need no change
+_CHOLESKY_LIMIT = 1e5  # condition up to which the Gram matrix reveals the rank
+_LOPSIDED = 1e4  # ratio of weights beyond which the basis must allow for them
+_ALIASED = 1e-13  # a column that the others reproduce to this relative error adds nothing
+_OFF_THE_SPAN = 1e-9
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The columns ``(X - centre) @ transform``, which span what the training rows' ``X`` spans."""
+
+    centre: Floats  # (p,)
+    transform: Floats  # (p, rank)
+    kept: Ints  # the columns that are not aliased
+    null: Floats  # (p, p - rank): centred combinations that are zero on the training rows
+    scale: Floats  # (p,) typical sizes of the columns
+    condition: float
+    is_identity: bool
+    cross: Floats  # (p, p): the original columns' cross-products, under equal weights
+
+    def apply(self, X: Floats, *, overwrite: bool = False) -> Floats:
+        """The basis at the rows of ``X``. It is ``X`` itself where that needs no change."""
+        if self.is_identity:
+            return X
+        Z = X[:, : len(self.kept)] if overwrite else np.empty((len(X), len(self.kept)), order="F")
+        for rows in chunks(len(X)):
+            Z[rows] = (self.transform.T @ (X[rows] - self.centre).T).T
+        return Z
+
+    def penalty(self, problem: Problem) -> Floats:
+        """The problem's penalty matrix in this basis."""
+        return (self.transform.T * problem.penalty) @ self.transform
+
+    def escapes(self, X: Floats) -> Floats:
+        """(n, p - rank): how far each row lies off the training rows' span, less rounding."""
+        involved = np.flatnonzero(self.null.any(axis=1))
+        null, escapes = self.null[involved], np.empty((len(X), self.null.shape[1]))
+        for rows in chunks(len(X)):
+            part = X[rows][:, involved]
+            centred = part - self.centre[involved]
+            rounding = 10 * _ALIASED * (np.abs(part) + self.scale[involved])
+            noise = (_OFF_THE_SPAN * np.abs(centred) + rounding) @ np.abs(null)
+            moves = centred @ null
+            escapes[rows] = np.where(np.abs(moves) > noise, moves, 0.0)
+        return escapes
+
+    def unseen(self, X: Floats) -> Bools:
+        """The rows whose prediction the training rows leave open."""
+        if not self.null.size:
+            return np.zeros(len(X), dtype=bool)
+        return np.any(self.escapes(X) != 0, axis=1)
+
+    def coefficients(self, centred: Floats, intercept: int | None) -> Floats:
+        """From coefficients on the centred columns to those on the original ones."""
+        coefficients = centred.copy()
+        if intercept is not None:
+            coefficients[intercept] -= self.centre @ centred
+        return coefficients
+
+    def for_columns_times(self, sizes: Floats) -> "Basis":
+        transform, null = self.transform / sizes[:, None], self.null / sizes[:, None]
+        centre, scale = self.centre * sizes, self.scale * sizes
+        return replace(
+            self, centre=centre, transform=transform, null=null, scale=scale, is_identity=False
+        )
+
+    @property
+    def aliased(self) -> Ints:
+        """The columns that are left out, in the order of ``null``."""
+        return np.delete(np.arange(len(self.centre)), self.kept)
+
+
+def find_basis(problem: Problem, weights: Floats, leading: Ints | None = None) -> Basis:
+    """The basis that the rows with positive ``weights`` and the penalty determine.
+
+    ``leading`` columns have no row in common. Unless aliased, they stay as they are up to scale.
+    """
+    X, p = problem.X, problem.X.shape[1]
+    leading = np.empty(0, dtype=int) if leading is None else leading
+    is_used, largest = weights > 0, weights.max(initial=0.0)
+    is_lopsided = np.any(is_used & (weights < largest / _LOPSIDED))
+    weights = weights / largest if is_lopsided else is_used.astype(float)
+    count = max(weights.sum(), 1.0)
+    cross = gram(X, weights)
+    if (sizes := _extreme_sizes(X, cross.diagonal() + problem.penalty)) is not None:
+        scaled = replace(problem, X=X / sizes, penalty=problem.penalty / sizes / sizes)
+        return find_basis(scaled, weights, leading).for_columns_times(sizes)
+    centre = np.zeros(p)
+    norms = np.sqrt(cross.diagonal() + problem.penalty)
+    kept, null = np.flatnonzero(norms), np.eye(p)[:, norms == 0]
+    root = cholesky_root((cross + np.diag(problem.penalty))[kept][:, kept])
+    conditioning = np.inf if root is None else condition(root, np.linalg.inv(root))
+    if root is None or conditioning > _CHOLESKY_LIMIT:
+        if problem.intercept is not None:
+            centre = weights @ X / count
+            # Subtracting a constant is exact for timestamps, and would only blur a dummy.
+            centre[np.abs(centre) * np.sqrt(count) < 0.9 * norms] = 0
+            centre[[problem.intercept, *leading]] = 0
+        whole = _householder_root(X, weights, centre, problem.penalty)
+        kept, null, conditioning = _independent_columns(whole, norms)
+        root = whole[:, kept]
+    is_leading = np.isin(kept, leading) if len(leading) else np.zeros(len(kept), dtype=bool)
+    order = np.argsort(~is_leading, kind="stable")
+    transform = np.zeros((p, len(kept)))
+    is_identity = conditioning <= _USABLE_AS_GIVEN and len(kept) == p and not centre.any()
+    if conditioning <= _USABLE_AS_GIVEN:
+        transform[kept, np.arange(len(kept))] = 1
+    else:
+        root = _triangle(root[:, order])
+        diagonal = is_leading.sum()
+        root[:diagonal, :diagonal] *= np.eye(diagonal)
+        transform[kept[order][:, None], order] = np.linalg.inv(root)
+    return Basis(
+        centre, transform, kept, null, norms / np.sqrt(count), conditioning, is_identity, cross
+    )
+
+
+def _extreme_sizes(X: Floats, squares: Floats) -> Floats | None:
+    """What to divide the columns by, if some are too large or small to square."""
+    sizes = np.ones(len(squares))
+    for column in np.flatnonzero(~((squares > 1e-200) & (squares < 1e200))):
+        size = np.abs(X[:, column]).max(initial=0.0)
+        sizes[column] = size if 0 < size < 1e-50 or 1e50 < size < np.inf else 1
+    return None if np.all(sizes == 1) else sizes
+
+
+def _triangle(matrix: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
+def _householder_root(X: Floats, weights: Floats, centre: Floats, penalty: Floats) -> Floats:
+    root = np.diag(np.sqrt(penalty))
+    for rows in chunks(len(X), max(4096, 8 * X.shape[1])):
+        part = (X[rows] - centre) * np.sqrt(weights[rows, None])
+        root = _triangle(np.vstack([part, root]))
+    return root
+
+
+def _independent_columns(root: Floats, norms: Floats) -> tuple[Ints, Floats, float]:
+    """Keep each column that the earlier ones do not reproduce, as R does.
+
+    A residual counts as rounding by the size of the terms that cancelled in it, so the test holds
+    for a small difference of large columns too.
+    """
+    p = len(norms)
+    kept: list[int] = []
+    null = []
+    orthonormal, inverse = np.zeros((p, p)), np.zeros((p, p))
+    for column in range(p):
+        Q = orthonormal[: len(kept)]
+        residual, combination = root[:, column].copy(), np.eye(1, p, column)[0]
+        for _ in range(2):  # Gram-Schmidt is stable on its second pass
+            shares = Q @ residual
+            residual -= shares @ Q
+            combination -= shares @ inverse[: len(kept)]
+        length = np.linalg.norm(residual)
+        terms = np.abs(combination) * norms
+        if length > _ALIASED * np.linalg.norm(terms):
+            orthonormal[len(kept)], inverse[len(kept)] = residual / length, combination / length
+            kept.append(column)
+        else:
+            null.append(combination)
+    conditioning = condition(root, inverse.T)
+    return np.array(kept, dtype=int), np.reshape(null, (len(null), p)).T, conditioning
+
+
+def disjoint_columns(X: Floats) -> Ints:
+    """Columns that share no row, such as a factor's dummies, the rarest first."""
+    sample = X[:: max(1, len(X) // 64)]
+    candidates = np.flatnonzero(np.any(sample == 0, axis=0))
+    supports = {column: X[:, column] != 0 for column in candidates}
+    taken, chosen = np.zeros(len(X), dtype=bool), []
+    for column in sorted(supports, key=lambda column: np.count_nonzero(supports[column])):
+        if supports[column].any() and not (taken & supports[column]).any():
+            taken |= supports[column]
+            chosen.append(column)
+    return np.sort(np.array(chosen, dtype=int))

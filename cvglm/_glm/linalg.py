@@ -1,0 +1,59 @@
+"""Products of tall matrices, a cache-sized piece at a time.
+
+Only numpy's LAPACK is used: scipy's has a second thread pool, and the two fight over the cores.
+"""
+
+import numpy as np
+
+from cvglm._common.arrays import Floats, chunks
+
+
+def gram(X: Floats, weights: Floats) -> Floats:
+    """``X.T @ diag(weights) @ X``."""
+    total = np.zeros((X.shape[1], X.shape[1]))
+    for rows in chunks(len(X)):
+        part, w = X[rows].T, weights[rows]
+        least = w.min()
+        if least == 1 == w.max():
+            total += part @ part.T
+        elif least >= 0:  # a symmetric product takes half the work
+            part = part * np.sqrt(w)
+            total += part @ part.T
+        else:
+            total += (part * w) @ part.T
+    return total
+
+
+def row_dots(A: Floats, B: Floats) -> Floats:
+    return np.einsum("ij,ij->i", A, B)
+
+
+def row_norms(A: Floats) -> Floats:
+    return np.sqrt(row_dots(A, A))
+
+
+def quadratic_forms(A: Floats, matrix: Floats) -> Floats:
+    """``a @ matrix @ a`` for each row ``a``."""
+    forms = np.empty(len(A))
+    for rows in chunks(len(A)):
+        forms[rows] = row_dots(A[rows], (matrix @ A[rows].T).T)
+    return forms
+
+
+def cholesky_root(matrix: Floats) -> Floats | None:
+    """The upper triangular ``R`` with ``R.T @ R == matrix``, if that is positive definite."""
+    try:
+        root = np.linalg.cholesky(matrix).T
+    except np.linalg.LinAlgError:
+        return None
+    return root if np.isfinite(root).all() else None
+
+
+def condition(root: Floats, inverse: Floats) -> float:
+    """About how many times a triangular root magnifies errors, whatever its column scales."""
+    return float((row_norms(root.T) * row_norms(inverse)).max(initial=1.0))
+
+
+def rank(X: Floats) -> int:
+    """Whatever the columns' scales. For a matrix with few rows."""
+    return int(np.linalg.matrix_rank(X / (np.abs(X).max(axis=0) + 1e-300)))

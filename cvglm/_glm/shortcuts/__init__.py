@@ -1,0 +1,1 @@
+"""Many splits' fits from one, each with a check that it is exact."""

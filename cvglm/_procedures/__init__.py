@@ -1,0 +1,1 @@
+"""What is done to training rows to get predictions."""

@@ -1,0 +1,1 @@
+"""What users get back: results, comparisons, their display and plots."""

@@ -1,0 +1,1 @@
+"""The validation loop, and what it says about its fits."""
