@@ -69,12 +69,12 @@ class Family:
     def is_valid(self, eta: Floats) -> Bools:
         return (eta > self.domain[0]) & (eta < self.domain[1])
 
-    def unit(self, eta: Floats) -> Floats:
+    def linear_range(self, eta: Floats) -> Floats:
         """The scale of each predictor: steps much shorter than this are nearly linear."""
-        unit = self.link.unit(eta)
+        distance = self.link.linear_range(eta)
         if self.is_bounded:
-            return np.minimum(unit, np.minimum(eta - self.domain[0], self.domain[1] - eta))
-        return unit
+            return np.minimum(distance, np.minimum(eta - self.domain[0], self.domain[1] - eta))
+        return distance
 
     def escape_directions(self, y: Floats) -> Floats:
         """+1 or -1 where sending the predictor to that infinity fits the row perfectly, else 0."""
@@ -145,5 +145,6 @@ class Family:
         gain = slope / variance
         score, curvature = gain * residual, gain * slope
         if observed:
-            curvature -= score * (self.link.bend(eta, mu) - gain * self.variance.derivative(mu))
+            of_link = self.link.log_slope_derivative(eta, mu)
+            curvature -= score * (of_link - gain * self.variance.derivative(mu))
         return score, curvature

@@ -35,7 +35,7 @@ class Link:
         """The derivative of the mean."""
         raise NotImplementedError
 
-    def bend(self, eta: Floats, mu: Floats) -> Floats | float:
+    def log_slope_derivative(self, eta: Floats, mu: Floats) -> Floats | float:
         """The second derivative of the mean over its first."""
         raise NotImplementedError
 
@@ -43,7 +43,7 @@ class Link:
         """``1 - mu``, without cancellation."""
         return 1 - mu
 
-    def unit(self, eta: Floats) -> Floats:
+    def linear_range(self, eta: Floats) -> Floats:
         """The distance in ``eta`` over which the mean stays close to a low polynomial."""
         return (np.abs(eta) / 2).clip(1.0, INF)
 
@@ -68,7 +68,7 @@ class Logit(_Symmetric):
     def slope(self, eta: Floats, mu: Floats) -> Floats:
         return mu * self.complement(eta, mu)
 
-    def bend(self, eta: Floats, mu: Floats) -> Floats:
+    def log_slope_derivative(self, eta: Floats, mu: Floats) -> Floats:
         return 1 - 2 * mu
 
 
@@ -88,7 +88,7 @@ class Probit(_Symmetric):
     def slope(self, eta: Floats, mu: Floats) -> Floats:
         return np.exp(-0.5 * eta * eta) * (2 * np.pi) ** -0.5
 
-    def bend(self, eta: Floats, mu: Floats) -> Floats:
+    def log_slope_derivative(self, eta: Floats, mu: Floats) -> Floats:
         return -eta
 
 
@@ -104,7 +104,7 @@ class Cauchit(_Symmetric):
     def slope(self, eta: Floats, mu: Floats) -> Floats:
         return 1 / (np.pi * (1 + eta * eta))
 
-    def bend(self, eta: Floats, mu: Floats) -> Floats:
+    def log_slope_derivative(self, eta: Floats, mu: Floats) -> Floats:
         return -2 * eta / (1 + eta * eta)
 
 
@@ -123,7 +123,7 @@ class CLogLog(Link):
     def slope(self, eta: Floats, mu: Floats) -> Floats:
         return np.exp(eta - np.exp(eta))
 
-    def bend(self, eta: Floats, mu: Floats) -> Floats:
+    def log_slope_derivative(self, eta: Floats, mu: Floats) -> Floats:
         return -np.expm1(eta)
 
 
@@ -143,10 +143,10 @@ class Log(Link):
     def slope(self, eta: Floats, mu: Floats) -> Floats:
         return mu
 
-    def bend(self, eta: Floats, mu: Floats) -> float:
+    def log_slope_derivative(self, eta: Floats, mu: Floats) -> float:
         return 1.0
 
-    def unit(self, eta: Floats) -> Floats:
+    def linear_range(self, eta: Floats) -> Floats:
         return np.ones_like(eta)
 
 
@@ -165,7 +165,7 @@ class LogLog(Link):
     def slope(self, eta: Floats, mu: Floats) -> Floats:
         return mu * np.exp(-eta)
 
-    def bend(self, eta: Floats, mu: Floats) -> Floats:
+    def log_slope_derivative(self, eta: Floats, mu: Floats) -> Floats:
         return np.expm1(-eta)
 
 
@@ -199,10 +199,10 @@ class Identity(Link):
     def slope(self, eta: Floats, mu: Floats) -> Floats:
         return np.ones_like(eta)
 
-    def bend(self, eta: Floats, mu: Floats) -> float:
+    def log_slope_derivative(self, eta: Floats, mu: Floats) -> float:
         return 0.0
 
-    def unit(self, eta: Floats) -> Floats:
+    def linear_range(self, eta: Floats) -> Floats:
         return np.full_like(eta, INF)
 
 
@@ -225,10 +225,10 @@ class Power(Link):
     def slope(self, eta: Floats, mu: Floats) -> Floats:
         return mu / (self.exponent * eta)
 
-    def bend(self, eta: Floats, mu: Floats) -> Floats:
+    def log_slope_derivative(self, eta: Floats, mu: Floats) -> Floats:
         return (1 / self.exponent - 1) / eta
 
-    def unit(self, eta: Floats) -> Floats:
+    def linear_range(self, eta: Floats) -> Floats:
         return np.abs(eta) * min(1.0, abs(self.exponent))
 
 
@@ -260,7 +260,7 @@ class NegativeBinomial(Link):
     def slope(self, eta: Floats, mu: Floats) -> Floats:
         return mu * (1 + self.alpha * mu)
 
-    def bend(self, eta: Floats, mu: Floats) -> Floats:
+    def log_slope_derivative(self, eta: Floats, mu: Floats) -> Floats:
         return 1 + 2 * self.alpha * mu
 
 
@@ -292,8 +292,8 @@ class Custom(Link):
     def slope(self, eta: Floats, mu: Floats) -> Floats:
         return np.asarray(self.source.inverse_deriv(eta))
 
-    def bend(self, eta: Floats, mu: Floats) -> Floats:
-        step = 1e-5 * self.unit(eta)
+    def log_slope_derivative(self, eta: Floats, mu: Floats) -> Floats:
+        step = 1e-5 * self.linear_range(eta)
         return np.log(self.slope(eta + step, mu) / self.slope(eta - step, mu)) / (2 * step)
 
 

@@ -78,7 +78,7 @@ class Objective:
     def move(self, point: Point, step: Floats) -> float:
         """The largest change that a step makes to a predictor, in units."""
         moves = (
-            np.abs(self.Z[rows] @ step / self.family.unit(point.eta[rows])).max()
+            np.abs(self.Z[rows] @ step / self.family.linear_range(point.eta[rows])).max()
             for rows in chunks(len(point.eta), TILE)
         )
         return float(np.max(list(moves)))

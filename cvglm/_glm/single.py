@@ -193,7 +193,7 @@ def _only_perfect_rows_move(
     objective: Objective, point: Point, step: Floats, directions: Floats
 ) -> bool:
     """Separated as far as floating point can tell, though no direction proves it."""
-    moving = np.abs(objective.Z @ step) > 1e-6 * objective.family.unit(point.eta)
+    moving = np.abs(objective.Z @ step) > 1e-6 * objective.family.linear_range(point.eta)
     deviances = objective.family.deviance(objective.y[moving], point.eta[moving])
     return bool(directions[moving].all() and np.all(deviances < 1e-8))
 

@@ -116,7 +116,7 @@ class Scorer:
             sums += fits.linear_sums(slopes)
         elif slopes is not None:
             sums, bounds = totals.expanded_totals(fits, smooth)
-        gaps = np.abs(family.unit(fits.eta))  # a pole of the link may lie beyond
+        gaps = np.abs(family.linear_range(fits.eta))  # a pole of the link may lie beyond
         for shift in np.outer([-1, 1], kink.distance(self.y, mu)):
             gaps = np.fmin(gaps, np.abs(family.link.predictor(mu + shift) - fits.eta))
         return sums[places] + totals.crossing_totals(fits, excess, gaps, places), bounds[places]

@@ -47,13 +47,13 @@ class Anchor:
         return bool(self.curvature.min() >= -1e-10 * self.curvature.max())
 
     @cached_property
-    def unit(self) -> Floats:
-        return np.abs(self.family.unit(self.eta))
+    def linear_range(self) -> Floats:
+        return np.abs(self.family.linear_range(self.eta))
 
     @cached_property
     def reach(self) -> Floats:
         """The most that a displacement of length one moves each predictor, in units."""
-        return row_norms(self.Z.T) / self.unit
+        return row_norms(self.Z.T) / self.linear_range
 
     @cached_property
     def typical_reach(self) -> float:
@@ -62,7 +62,7 @@ class Anchor:
     @cached_property
     def noise(self) -> float:
         """A residual's usual size in units, up to 1. Tolerances shrink with it."""
-        size = np.abs(self.score).sum() / np.nansum(np.abs(self.curvature) * self.unit)
+        size = np.abs(self.score).sum() / np.nansum(np.abs(self.curvature) * self.linear_range)
         return float(np.clip(np.nan_to_num(size, nan=1.0), 1e-4, 1.0))
 
     @cached_property

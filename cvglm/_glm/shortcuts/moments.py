@@ -68,7 +68,7 @@ def solve_by_moments(
     score = expand(
         lambda rows, eta: anchor.weights[rows] * anchor.family.score(anchor.y[rows], eta),
         anchor.eta,
-        anchor.unit,
+        anchor.linear_range,
     )
     second, third = np.where(trains, score.second, 0), np.where(trains, score.third, 0)
     del score

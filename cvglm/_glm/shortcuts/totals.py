@@ -38,7 +38,7 @@ def _total_block(shared: tuple[Floats, Floats, RowFunction], D: Floats) -> Float
 
 def expanded_totals(fits: FoldFits, function: RowFunction) -> tuple[Floats, Floats]:
     """The totals of a smooth function, and a bound on the error of each."""
-    unit = np.abs(fits.family.unit(fits.eta))
+    unit = np.abs(fits.family.linear_range(fits.eta))
     quadratic = expand(function, fits.eta, unit)
     totals = quadratic.value.sum() + fits.linear_sums(quadratic.first)
     totals += fits.square_sums(quadratic.second / 2)
