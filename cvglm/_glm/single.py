@@ -68,8 +68,10 @@ class Fit:
         return np.sign(moves) * (np.abs(moves) > 1e-6 * (np.abs(escapes) @ np.abs(self.escape)))
 
 
-def fit_fixed_family(problem: Problem, training: Bools, leading: Ints | None = None) -> Fit:
-    """Fit the ``training`` rows. ``leading`` is as in ``find_basis``."""
+def fit_fixed_family(
+    problem: Problem, training: Bools, leading: Ints | None = None, start: Fit | None = None
+) -> Fit:
+    """Fit the ``training`` rows. The other arguments are as in ``fit_model``."""
     problem = problem.restricted(training & (problem.weights > 0))
     family = problem.family
     basis = find_basis(problem, problem.weights, leading)
@@ -84,13 +86,17 @@ def fit_fixed_family(problem: Problem, training: Bools, leading: Ints | None = N
         return replace(
             fit, beta=objective.least_squares(hessian), status=Status.CONVERGED, hessian=hessian
         )
-    warm = _warm_start(objective)
-    start = warm or objective.start()
-    if start is None:
-        return fit
     directions = family.escape_directions(problem.y)
+    if start is not None and (given := _given_start(objective, problem, basis, start)):
+        _, ending = _newton(objective, given, problem, directions, fit, leading)
+        if ending is not None and ending.status == Status.CONVERGED:
+            return ending
+    warm = _warm_start(objective)
+    cold = warm or objective.start()
+    if cold is None:
+        return fit
     may_climb = bool(directions.all()) and not family.is_bounded  # it may separate completely
-    point = warm or _score_as_r_does(objective, start, may_climb=may_climb)
+    point = warm or _score_as_r_does(objective, cold, may_climb=may_climb)
     point, ending = _newton(
         objective, point, problem, directions, replace(fit, beta=point.beta), leading
     )
@@ -98,7 +104,25 @@ def fit_fixed_family(problem: Problem, training: Bools, leading: Ints | None = N
         return ending
     if not family.is_bounded:
         return fit
-    return _fit_on_boundary(objective, start, problem, directions, fit, leading)
+    return _fit_on_boundary(objective, cold, problem, directions, fit, leading)
+
+
+def _given_start(objective: Objective, problem: Problem, basis: Basis, start: Fit) -> Point | None:
+    """The coefficients of another fit, if they are a safe start and beat the constant fit."""
+    if start.status != Status.CONVERGED:
+        return None
+    centred = start.basis.transform @ start.beta
+    if problem.intercept is not None:
+        centred[problem.intercept] += (basis.centre - start.basis.centre) @ centred
+    point = objective.at(np.linalg.solve(basis.transform[basis.kept], centred[basis.kept]))
+    family, y, weights = objective.family, objective.y, objective.weights
+    level = family.link.predictor(np.array([weights @ y / weights.sum()]))
+    if not point.value < 2 * weights @ family.deviance(y, level):
+        return None
+    # On few rows, a likelihood that is not concave may have another maximum than the nearest.
+    if len(y) < 100 and objective.derivatives(point.eta, observed=True)[1].min() < 0:
+        return None
+    return point
 
 
 def _warm_start(objective: Objective) -> Point | None:

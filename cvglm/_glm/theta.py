@@ -16,12 +16,17 @@ _MOST_ALTERNATIONS = 200
 _LARGEST_ALPHA = 1e8
 
 
-def fit_with_theta(problem: Problem, training: Bools, leading: Ints | None) -> Fit:
+def fit_with_theta(
+    problem: Problem, training: Bools, leading: Ints | None, start: Fit | None = None
+) -> Fit:
     """Alternate between the coefficients and alpha, which hardly depend on each other."""
     problem = problem.restricted(training & (problem.weights > 0))
     alpha = 0.0
+    if start is not None and start.status == Status.CONVERGED:
+        assert isinstance(start.family.variance, NegativeBinomial)
+        alpha = start.family.variance.alpha
     for _ in range(_MOST_ALTERNATIONS):
-        fit = fit_at_alpha(problem, alpha, leading)
+        start = fit = fit_at_alpha(problem, alpha, leading, start)
         if fit.status == Status.FAILED:
             return fit
         mu = fit.family.predict(fit.predictor(problem))
@@ -31,9 +36,11 @@ def fit_with_theta(problem: Problem, training: Bools, leading: Ints | None) -> F
     return replace(fit, status=Status.FAILED)
 
 
-def fit_at_alpha(problem: Problem, alpha: float, leading: Ints | None) -> Fit:
+def fit_at_alpha(
+    problem: Problem, alpha: float, leading: Ints | None, start: Fit | None = None
+) -> Fit:
     fixed = replace(problem, family=problem.family.with_alpha(alpha))
-    return fit_fixed_family(fixed, np.ones(len(problem.y), dtype=bool), leading)
+    return fit_fixed_family(fixed, np.ones(len(problem.y), dtype=bool), leading, start)
 
 
 def _best_alpha(y: Floats, mu: Floats, weights: Floats, guess: float) -> float:
