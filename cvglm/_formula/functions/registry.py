@@ -1,18 +1,25 @@
 """The table of functions that formulas can call by their R names."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from cvglm._common.wording import listed
 from cvglm._data.columns import numbers, plain_label
+from cvglm._formula.parse.syntax import Node
 from cvglm.exceptions import CVGLMError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Argument(NamedTuple):
+    keyword: str | None  # the parameter's name, or None for one of ``*values``
+    node: Node
+    takes_rows: bool  # it may have a value for each row; otherwise it is a setting
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,13 @@ class Builtin:
     @cached_property
     def learns(self) -> bool:
         return self._parameters[0].name == "training"
+
+    def arguments(self, call: Node, variables: Container[str]) -> list[Argument]:
+        """The call's arguments, matched with parameters. ``variables`` are the caller's names."""
+        return [
+            Argument(keyword, node, keyword in ROW_PARAMETERS and not call.calls("c"))
+            for keyword, node in zip(self.match(call.value), call.children[1:], strict=True)
+        ]
 
     def match(self, names: tuple[str | None, ...]) -> list[str | None]:
         """Each argument's parameter, or None for ``*values``, by R's rules of matching."""
