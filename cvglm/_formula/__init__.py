@@ -3,7 +3,7 @@
 from cvglm._formula.coding import Coding
 from cvglm._formula.design import Design, read_formula
 from cvglm._formula.evaluate.expression import Expression
-from cvglm._formula.evaluate.scope import Scope, callers_scope
+from cvglm._formula.evaluate.scope import Scope, callers_scope, resolve_scope
 from cvglm._formula.new_rows import at_new_rows
 
 __all__ = [
@@ -14,4 +14,5 @@ __all__ = [
     "at_new_rows",
     "callers_scope",
     "read_formula",
+    "resolve_scope",
 ]

@@ -6,14 +6,34 @@ from collections.abc import Mapping
 from types import FrameType
 from typing import Any, TypeAlias
 
+from cvglm.exceptions import CVGLMError
+
 Scope: TypeAlias = Mapping[str, Any]
 
 _ANONYMOUS = {"<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>", "<lambda>"}
 
 
+def resolve_scope(context: Any) -> Scope:
+    """The names in ``context``, or with None, those of the user who made the public call.
+
+    The public function must call this itself, since the user is found two frames up.
+    """
+    if context is None:
+        return _visible_from(sys._getframe(2))
+    if not isinstance(context, Mapping):
+        raise CVGLMError(
+            "context must be a mapping from names to values, such as {'knots': knots} or "
+            f"locals(), not {type(context).__name__}."
+        )
+    return dict(context)
+
+
 def callers_scope() -> Scope:
     """The names visible where the function that calls this one was called."""
-    inner = sys._getframe(2)
+    return _visible_from(sys._getframe(2))
+
+
+def _visible_from(inner: FrameType) -> Scope:
     layers = [inner.f_locals]
     # A comprehension captures only the names in its code, and those in a formula are in a string.
     outer: FrameType | None = inner.f_back
