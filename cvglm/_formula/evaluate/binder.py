@@ -13,7 +13,7 @@ from cvglm._formula.evaluate.foreign import Foreign
 from cvglm._formula.evaluate.python_source import PythonSource
 from cvglm._formula.evaluate.resolver import Resolver
 from cvglm._formula.functions.operators import UNARY, fold_left
-from cvglm._formula.functions.registry import ROW_PARAMETERS, Builtin
+from cvglm._formula.functions.registry import Builtin
 from cvglm._formula.functions.training import Learning, Training
 from cvglm._formula.parse.syntax import Node
 from cvglm.exceptions import CVGLMError
@@ -72,17 +72,14 @@ class Binder:
 
     def _builtin(self, node: Node, builtin: Builtin) -> Bound:
         try:
-            keywords = builtin.match(node.value)
+            matched = builtin.arguments(node, self.resolver.scope)
         except CVGLMError as error:
             raise Expression(node).failure(error) from None
-        arguments = [
-            self._argument(child, takes_rows=keyword in ROW_PARAMETERS and not node.calls("c"))
-            for child, keyword in zip(node.children[1:], keywords, strict=True)
-        ]
+        arguments = [self._argument(a.node, takes_rows=a.takes_rows) for a in matched]
         call = Expression(
             node,
             function=builtin.function,
-            keywords=tuple(keywords),
+            keywords=tuple(argument.keyword for argument in matched),
             takes_training=builtin.learns,
             is_affine=builtin.is_affine and _are_affine(arguments),
             makes_missing=builtin.makes_missing,

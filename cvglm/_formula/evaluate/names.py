@@ -10,12 +10,6 @@ import patsy.builtins
 from cvglm._common.wording import show, suggestion
 from cvglm._data.frame import Frame
 from cvglm._formula.evaluate.scope import Scope
-from cvglm._formula.functions import (
-    bases,  # noqa: F401 (importing them fills the table)
-    factors,  # noqa: F401 (importing them fills the table)
-    mathematics,  # noqa: F401 (importing them fills the table)
-    summaries,  # noqa: F401 (importing them fills the table)
-)
 from cvglm._formula.functions.registry import BUILTINS, Builtin
 from cvglm._formula.parse.syntax import Node
 from cvglm.exceptions import CVGLMError
@@ -28,8 +22,7 @@ _RESERVED = {
     "NULL": None,
     "None": None,
     "Inf": np.inf,
-    "NA": np.nan,
-    "NaN": np.nan,
+    **dict.fromkeys(["NA", "NA_real_", "NA_integer_", "NA_character_", "NaN"], np.nan),
 }
 _DEFAULTS = {
     **vars(builtins),
@@ -60,7 +53,7 @@ _ROW_ORDER = "It depends on other rows, so compute it as a column first."
 _SMOOTHERS = "For a smooth term use ns() or bs()."
 _ADVICE = {
     **dict.fromkeys(["rank", "lag", "lead", "diff", "cumsum", "rev", "sort", "ave"], _ROW_ORDER),
-    **dict.fromkeys(["s", "lo", "rcs", "pspline"], _SMOOTHERS),
+    **dict.fromkeys(["s", "lo", "pspline"], _SMOOTHERS),
 }
 
 ABSENT = object()
