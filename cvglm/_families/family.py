@@ -14,7 +14,12 @@ EPSILON = float(np.finfo(float).eps)
 
 @dataclass(frozen=True)
 class Family:
-    """Methods take the linear predictor ``eta``, work row by row, and leave weights out."""
+    """Methods take the linear predictor ``eta``, work row by row, and leave weights out.
+
+    A row's *score* is minus the derivative of half its deviance in ``eta``, and its *curvature* is
+    the second derivative. The expected curvature is the working weight of Fisher scoring. The
+    *gain* is the link's slope over the variance, which turns a residual into a score.
+    """
 
     name: str = field(compare=False)
     variance: variances.Variance
@@ -26,6 +31,7 @@ class Family:
 
     @cached_property
     def is_linear(self) -> bool:
+        """Whether this is least squares, which one step solves."""
         return self.variance == variances.Power(0) and self.link == links.Identity()
 
     @property
@@ -56,11 +62,16 @@ class Family:
 
     @cached_property
     def is_bounded(self) -> bool:
+        """Whether some finite predictors give invalid means, as under a log-binomial model."""
         return self.domain != (-INF, INF)
 
     @cached_property
     def _canonical_gain(self) -> float | None:
         return self.variance.canonical_gain(self.link)
+
+    @cached_property
+    def _has_log_link(self) -> bool:
+        return self.link == links.Log()
 
     def with_alpha(self, alpha: float) -> "Family":
         """This negative binomial family, with its dispersion fixed."""
@@ -107,6 +118,7 @@ class Family:
         return np.maximum(rest, EPSILON) if self.link.means[1] == 1 else rest
 
     def _parts(self, eta: Floats) -> tuple[Floats, Floats, Floats]:
+        """The predictor held within the link's span, its mean, and the variance's ``rest``."""
         if self.link.span != (-INF, INF):
             eta = eta.clip(*self.link.span)
         mu = self.link.mean(eta)
@@ -115,36 +127,57 @@ class Family:
     def _residual(self, y: Floats, mu: Floats, rest: Floats) -> Floats:
         return y * rest - (1 - y) * mu if self.variance.needs_rest else y - mu
 
+    def _gain(self, eta: Floats, mu: Floats, rest: Floats) -> Floats:
+        if self._has_log_link:
+            return self.variance.log_link_gain(mu, rest)
+        return self.link.slope(eta, mu) / self.variance.value(mu, rest)
+
     def deviance(self, y: Floats, eta: Floats) -> Floats:
         inside, mu, rest = self._parts(eta)
         deviance = self.variance.deviance(y, mu, rest)
         if inside is not eta and (inside != eta).any():
-            # Carry on along the tangent, so that the deviance agrees with the score out there.
+            # Beyond the span the deviance follows its tangent, and so agrees with the score. That
+            # is exact in the linear tails of the logit, the Gamma and the negative binomial.
             deviance += np.abs(2 * self.score(y, inside) * np.nan_to_num(eta - inside))
         return deviance
 
     def score(self, y: Floats, eta: Floats) -> Floats:
-        """Minus the derivative of half the deviance. This is the innermost loop."""
+        """Each row's score. This is the innermost loop, so it works in place."""
         gain = self._canonical_gain
         if gain is not None:
             residual = self.link.mean(eta)
             np.subtract(y, residual, out=residual)
             return residual if gain == 1 else gain * residual
         eta, mu, rest = self._parts(eta)
-        score = self.link.slope(eta, mu) / self.variance.value(mu, rest)
+        score = self._gain(eta, mu, rest)
         score *= self._residual(y, mu, rest)
         return score
 
     def derivatives(self, y: Floats, eta: Floats, *, observed: bool) -> tuple[Floats, Floats]:
-        """The score, and the observed or the expected curvature of half the deviance."""
+        """The score, and the observed or the expected curvature."""
         eta, mu, rest = self._parts(eta)
-        variance, residual = self.variance.value(mu, rest), self._residual(y, mu, rest)
+        residual = self._residual(y, mu, rest)
         if self._canonical_gain is not None:
+            variance = self.variance.value(mu, rest)
             return self._canonical_gain * residual, self._canonical_gain**2 * variance
+        if self._has_log_link:
+            gain = self.variance.log_link_gain(mu, rest)
+            curvature = self.variance.log_link_curvature(y, mu, gain) if observed else gain * mu
+            return gain * residual, curvature
         slope = self.link.slope(eta, mu)
-        gain = slope / variance
+        gain = slope / self.variance.value(mu, rest)
         score, curvature = gain * residual, gain * slope
         if observed:
             of_link = self.link.log_slope_derivative(eta, mu)
             curvature -= score * (of_link - gain * self.variance.derivative(mu))
         return score, curvature
+
+    def alpha_score(self, y: Floats, eta: Floats) -> Floats:
+        """The negative binomial's ``alpha_score``, even at predictors whose mean overflows."""
+        assert isinstance(self.variance, variances.NegativeBinomial)
+        inside, mu, _ = self._parts(eta)
+        score = self.variance.alpha_score(y, mu)
+        if inside is not eta and (inside != eta).any():  # the tangent's slope depends on alpha too
+            shrinkage = mu / (1 + self.variance.alpha * mu)
+            score -= self.score(y, inside) * shrinkage * (eta - inside)
+        return score

@@ -19,7 +19,8 @@ class Link:
     """The map between a mean ``mu`` and a linear predictor ``eta``."""
 
     means: ClassVar[tuple[float, float]] = (0.0, 1.0)  # the means it can produce
-    span: ClassVar[tuple[float, float]] = (-INF, INF)  # eta beyond this would underflow
+    # Beyond these predictors the mean, its complement or its square leaves floating point.
+    span: ClassVar[tuple[float, float]] = (-INF, INF)
 
     @property
     def name(self) -> str:
@@ -32,7 +33,7 @@ class Link:
         raise NotImplementedError
 
     def slope(self, eta: Floats, mu: Floats) -> Floats:
-        """The derivative of the mean."""
+        """The derivative of the mean in the predictor, R's ``mu.eta``."""
         raise NotImplementedError
 
     def log_slope_derivative(self, eta: Floats, mu: Floats) -> Floats | float:
@@ -49,6 +50,8 @@ class Link:
 
 
 class _Symmetric(Link):
+    """The quantile function of a distribution that is symmetric about zero."""
+
     def complement(self, eta: Floats, mu: Floats) -> Floats:
         return self.mean(-eta)
 
@@ -109,6 +112,8 @@ class Cauchit(_Symmetric):
 
 
 class CLogLog(Link):
+    """``log(-log(1 - mu))``."""
+
     span = (-200.0, 6.5)
 
     def predictor(self, mu: Floats) -> Floats:
@@ -129,7 +134,7 @@ class CLogLog(Link):
 
 class Log(Link):
     means = (0.0, INF)
-    span = (-200.0, INF)
+    span = (-200.0, 300.0)
 
     def predictor(self, mu: Floats) -> Floats:
         return np.log(mu)
@@ -151,6 +156,8 @@ class Log(Link):
 
 
 class LogLog(Link):
+    """``-log(-log(mu))``."""
+
     span = (-6.5, 200.0)
 
     def predictor(self, mu: Floats) -> Floats:
@@ -208,6 +215,8 @@ class Identity(Link):
 
 @dataclass(frozen=True)
 class Power(Link):
+    """``mu ** exponent``."""
+
     exponent: float
     means: ClassVar[tuple[float, float]] = (0.0, INF)
 
@@ -239,6 +248,7 @@ class Inverse(Power):
 
 
 def power(exponent: float) -> Link:
+    """The power link, where zero stands for the logarithm, as in R."""
     special = {0.0: Log(), 1.0: Identity(), -1.0: Inverse(-1.0)}
     return special.get(float(exponent), Power(float(exponent)))
 
