@@ -7,12 +7,14 @@ import numpy as np
 from cvglm._common.arrays import Bools, Floats, Ints, chunks
 from cvglm._glm.linalg import cholesky_root, condition, gram
 from cvglm._glm.problem import Problem
-
-_USABLE_AS_GIVEN = 100.0  # condition up to which the columns need no change
-_CHOLESKY_LIMIT = 1e5  # condition up to which the Gram matrix reveals the rank
-_LOPSIDED = 1e4  # ratio of weights beyond which the basis must allow for them
-_ALIASED = 1e-13  # a column that the others reproduce to this relative error adds nothing
-_OFF_THE_SPAN = 1e-9
+from cvglm._glm.tolerances import (
+    ALIASED,
+    EXTREME_SIZE,
+    GRAM_REVEALS_RANK,
+    OFF_THE_SPAN,
+    UNEQUAL_WEIGHTS,
+    WELL_CONDITIONED,
+)
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,8 @@ class Basis:
         for rows in chunks(len(X)):
             part = X[rows][:, involved]
             centred = part - self.centre[involved]
-            rounding = 10 * _ALIASED * (np.abs(part) + self.scale[involved])
-            noise = (_OFF_THE_SPAN * np.abs(centred) + rounding) @ np.abs(null)
+            rounding = 10 * ALIASED * (np.abs(part) + self.scale[involved])
+            noise = (OFF_THE_SPAN * np.abs(centred) + rounding) @ np.abs(null)
             moves = centred @ null
             escapes[rows] = np.where(np.abs(moves) > noise, moves, 0.0)
         return escapes
@@ -88,7 +90,7 @@ def find_basis(problem: Problem, weights: Floats, leading: Ints | None = None) -
     X, p = problem.X, problem.X.shape[1]
     leading = np.empty(0, dtype=int) if leading is None else leading
     is_used, largest = weights > 0, weights.max(initial=0.0)
-    is_lopsided = np.any(is_used & (weights < largest / _LOPSIDED))
+    is_lopsided = np.any(is_used & (weights < largest / UNEQUAL_WEIGHTS))
     weights = weights / largest if is_lopsided else is_used.astype(float)
     count = max(weights.sum(), 1.0)
     cross = gram(X, weights)
@@ -100,7 +102,7 @@ def find_basis(problem: Problem, weights: Floats, leading: Ints | None = None) -
     kept, null = np.flatnonzero(norms), np.eye(p)[:, norms == 0]
     root = cholesky_root((cross + np.diag(problem.penalty))[kept][:, kept])
     conditioning = np.inf if root is None else condition(root, np.linalg.inv(root))
-    if root is None or conditioning > _CHOLESKY_LIMIT:
+    if root is None or conditioning > GRAM_REVEALS_RANK:
         if problem.intercept is not None:
             centre = weights @ X / count
             # Subtracting a constant is exact for timestamps, and would only blur a dummy.
@@ -112,8 +114,8 @@ def find_basis(problem: Problem, weights: Floats, leading: Ints | None = None) -
     is_leading = np.isin(kept, leading) if len(leading) else np.zeros(len(kept), dtype=bool)
     order = np.argsort(~is_leading, kind="stable")
     transform = np.zeros((p, len(kept)))
-    is_identity = conditioning <= _USABLE_AS_GIVEN and len(kept) == p and not centre.any()
-    if conditioning <= _USABLE_AS_GIVEN:
+    is_identity = conditioning <= WELL_CONDITIONED and len(kept) == p and not centre.any()
+    if conditioning <= WELL_CONDITIONED:
         transform[kept, np.arange(len(kept))] = 1
     else:
         root = _triangle(root[:, order])
@@ -128,9 +130,9 @@ def find_basis(problem: Problem, weights: Floats, leading: Ints | None = None) -
 def _extreme_sizes(X: Floats, squares: Floats) -> Floats | None:
     """What to divide the columns by, if some are too large or small to square."""
     sizes = np.ones(len(squares))
-    for column in np.flatnonzero(~((squares > 1e-200) & (squares < 1e200))):
+    for column in np.flatnonzero(~((squares > EXTREME_SIZE**-4) & (squares < EXTREME_SIZE**4))):
         size = np.abs(X[:, column]).max(initial=0.0)
-        sizes[column] = size if 0 < size < 1e-50 or 1e50 < size < np.inf else 1
+        sizes[column] = size if 0 < size < 1 / EXTREME_SIZE or EXTREME_SIZE < size < np.inf else 1
     return None if np.all(sizes == 1) else sizes
 
 
@@ -165,7 +167,7 @@ def _independent_columns(root: Floats, norms: Floats) -> tuple[Ints, Floats, flo
             combination -= shares @ inverse[: len(kept)]
         length = np.linalg.norm(residual)
         terms = np.abs(combination) * norms
-        if length > _ALIASED * np.linalg.norm(terms):
+        if length > ALIASED * np.linalg.norm(terms):
             orthonormal[len(kept)], inverse[len(kept)] = residual / length, combination / length
             kept.append(column)
         else:

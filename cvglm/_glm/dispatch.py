@@ -2,8 +2,10 @@
 
 from cvglm._common.arrays import Bools, Ints
 from cvglm._glm.problem import Problem
-from cvglm._glm.single import Fit, fit_fixed_family
+from cvglm._glm.single import Fit
+from cvglm._glm.solver import fit_coefficients
 from cvglm._glm.theta import fit_with_theta
+from cvglm._glm.training import TrainingSet
 
 
 def fit_model(
@@ -14,5 +16,6 @@ def fit_model(
     ``start`` is a fit of similar rows of the same problem. It saves iterations and does not change
     the answer: unless it leads to an ordinary interior maximum, the fit starts again without it.
     """
-    fit = fit_with_theta if problem.family.estimates_theta else fit_fixed_family
-    return fit(problem, training, leading, start)
+    if problem.family.estimates_theta:
+        return fit_with_theta(problem, training, leading, start)
+    return fit_coefficients(TrainingSet.select(problem, training, leading), start)

@@ -6,6 +6,7 @@ Only numpy's LAPACK is used: scipy's has a second thread pool, and the two fight
 import numpy as np
 
 from cvglm._common.arrays import Floats, chunks
+from cvglm._glm.tolerances import LEAST_EIGENVALUE, LEAST_PIVOT
 
 
 def gram(X: Floats, weights: Floats) -> Floats:
@@ -57,3 +58,21 @@ def condition(root: Floats, inverse: Floats) -> float:
 def rank(X: Floats) -> int:
     """Whatever the columns' scales. For a matrix with few rows."""
     return int(np.linalg.matrix_rank(X / (np.abs(X).max(axis=0) + 1e-300)))
+
+
+def solve_downhill(hessian: Floats, score: Floats) -> Floats:
+    """Solve ``hessian @ step == score``, or give NaN if either has overflowed.
+
+    A Hessian that is not safely positive definite has its eigenvalues replaced by their sizes, so
+    the step still leads downhill (Nocedal and Wright 2006, Numerical Optimization, section 3.4).
+    """
+    if not (np.isfinite(hessian).all() and np.isfinite(score).all()):
+        return np.full_like(score, np.nan)
+    scale = np.sqrt(np.abs(hessian.diagonal())) + 1e-150
+    hessian, score = hessian / scale / scale[:, None], score / scale
+    root = cholesky_root(hessian)
+    if root is not None and root.diagonal().min(initial=1.0) > LEAST_PIVOT:
+        inverse = np.linalg.inv(root)
+        return inverse @ (inverse.T @ score) / scale
+    values, vectors = np.linalg.eigh(hessian)
+    return vectors @ (vectors.T @ score / np.maximum(np.abs(values), LEAST_EIGENVALUE)) / scale

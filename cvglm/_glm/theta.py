@@ -1,66 +1,173 @@
-"""The negative binomial with its dispersion estimated anew in each fold.
+"""The negative binomial, with its dispersion estimated by maximum likelihood.
 
 The work is in ``alpha = 1 / theta``, in which the likelihood is smooth down to the Poisson at zero.
+The *profile* is the log likelihood at the best coefficients for each alpha. It can have several
+maxima: a small alpha bends the fit towards an outlier, and a large one lets the outlier go.
+
+So the profile is evaluated on a grid, outwards from a guess, until a bound rules out the rest. It
+is ``S(alpha) - D(alpha) / 2``, where ``S`` is the saturated log likelihood and ``D`` the least
+penalised deviance. A row's deviance is the integral of ``2 (y - t) / (t + alpha t**2)`` from its
+mean to ``y``. Hence ``D`` falls as alpha grows, while ``alpha D`` rises; and ``S`` falls. One fit
+therefore bounds the profile at all other alphas.
+
+Reference for the model: Lawless (1987), "Negative binomial and mixed Poisson regression",
+Canadian Journal of Statistics 15.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
-from cvglm._common.arrays import Bools, Floats, Ints
+from cvglm._common.arrays import Bools, Ints, chunks
 from cvglm._families.variances import NegativeBinomial
 from cvglm._glm.problem import Problem
-from cvglm._glm.single import Fit, Status, fit_fixed_family
-
-_MOST_ALTERNATIONS = 200
-_LARGEST_ALPHA = 1e8
+from cvglm._glm.single import Fit, Status
+from cvglm._glm.solver import fit_coefficients
+from cvglm._glm.tolerances import ALPHA_GRID_RATIO, ALPHA_TOLERANCE
+from cvglm._glm.training import TrainingSet
 
 
 def fit_with_theta(
     problem: Problem, training: Bools, leading: Ints | None, start: Fit | None = None
 ) -> Fit:
-    """Alternate between the coefficients and alpha, which hardly depend on each other."""
-    problem = problem.restricted(training & (problem.weights > 0))
-    alpha = 0.0
-    if start is not None and start.status == Status.CONVERGED:
-        assert isinstance(start.family.variance, NegativeBinomial)
-        alpha = start.family.variance.alpha
-    for _ in range(_MOST_ALTERNATIONS):
-        start = fit = fit_at_alpha(problem, alpha, leading, start)
-        if fit.status == Status.FAILED:
-            return fit
-        mu = fit.family.predict(fit.predictor(problem))
-        before, alpha = alpha, _best_alpha(problem.y, mu, problem.weights, alpha)
-        if abs(alpha - before) <= 1e-9 * (alpha + 1 / mu.max()):
-            return fit
-    return replace(fit, status=Status.FAILED)
+    """The highest maximum in the coefficients and alpha. The arguments are as in ``fit_model``."""
+    rows = TrainingSet.select(problem, training, leading)
+    if not rows.problem.y.any():  # counts that are all zero show no overdispersion
+        return fit_coefficients(rows.with_alpha(0.0))
+    first = fit_coefficients(rows.with_alpha(1.0), start)
+    if first.status == Status.FAILED:
+        return first
+    # Which rows are separated does not depend on alpha, and their likelihood is 1 at any alpha.
+    if first.finite is not None:
+        staying = first.directions(rows.problem.X) == 0
+        finite = fit_with_theta(rows.problem, staying, leading)
+        return finite if finite.status == Status.FAILED else _refit(rows, finite)
+    try:
+        return _Profile(rows, first).maximum()
+    except _FitFailedError as failure:
+        return failure.fit
+
+
+def _refit(rows: TrainingSet, finite: Fit) -> Fit:
+    assert isinstance(finite.family.variance, NegativeBinomial)
+    return fit_coefficients(rows.with_alpha(finite.family.variance.alpha))
 
 
 def fit_at_alpha(
     problem: Problem, alpha: float, leading: Ints | None, start: Fit | None = None
 ) -> Fit:
-    fixed = replace(problem, family=problem.family.with_alpha(alpha))
-    return fit_fixed_family(fixed, np.ones(len(problem.y), dtype=bool), leading, start)
+    """Fit all rows with the dispersion fixed. The other arguments are as in ``fit_model``."""
+    rows = TrainingSet.select(problem, np.ones(len(problem.y), dtype=bool), leading)
+    return fit_coefficients(rows.with_alpha(alpha), start)
 
 
-def _best_alpha(y: Floats, mu: Floats, weights: Floats, guess: float) -> float:
-    from scipy.optimize import brentq
+@dataclass
+class _FitFailedError(Exception):
+    """The profile is unknown at some alpha, so its maximum is unknown too."""
 
-    counts, place = np.unique(y, return_inverse=True)
-    count_weights = np.bincount(place, weights)
+    fit: Fit
 
-    def score(alpha: float) -> float:
-        variance = NegativeBinomial(alpha)
-        of_counts = count_weights @ variance.alpha_score_of_counts(counts)
-        return float(of_counts + weights @ variance.alpha_score(y, mu))
 
-    low, high = 0.99 * guess, 1.01 * guess or 1.0
-    if score(low) <= 0:
-        low, high = 0.0, low
-        if score(low) <= 0:
-            return 0.0
-    while score(high) > 0:
-        low, high = high, 4 * high
-        if high > _LARGEST_ALPHA:
-            return _LARGEST_ALPHA
-    return float(brentq(score, low, high, xtol=1e-12 / mu.max(), rtol=1e-12))
+@dataclass(frozen=True)
+class _ProfilePoint:
+    fit: Fit
+    deviance: float  # penalised
+    log_likelihood: float  # less a constant
+    slope: float  # in alpha
+
+
+class _Profile:
+    """The profile log likelihood, which remembers the points where it was evaluated."""
+
+    def __init__(self, rows: TrainingSet, first: Fit) -> None:
+        self._rows, self._first = rows, first
+        self._counts, places = np.unique(rows.problem.y, return_inverse=True)
+        self._frequencies = np.bincount(places, rows.problem.weights)
+        # Below this alpha, every row's variance is within a factor of two of the Poisson's.
+        self._small_alpha = 1 / max(float(self._counts[-1]), 1.0)
+        self._points: dict[float, _ProfilePoint] = {}
+
+    def maximum(self) -> Fit:
+        self._explore()
+        grid = sorted(self._points)
+        peaks = [0.0] if grid[0] == 0 and self._at(0.0).slope <= 0 else []
+        for low, high in pairwise(grid):
+            if self._at(low).slope > 0 >= self._at(high).slope:
+                peaks.append(self._peak_between(low, high))
+        return max(map(self._at, peaks or grid), key=lambda point: point.log_likelihood).fit
+
+    def _explore(self) -> None:
+        """Evaluate the grid from the guess downwards and then upwards, as far as is needed."""
+        small = self._small_alpha
+        alpha = guess = self._guess()
+        while not self._is_beaten_below(alpha) and alpha > 0:
+            alpha = max((alpha + small) / ALPHA_GRID_RATIO - small, 0.0)
+        alpha = (guess + small) * ALPHA_GRID_RATIO - small
+        while not self._is_beaten_above(alpha):
+            alpha = (alpha + small) * ALPHA_GRID_RATIO - small
+
+    def _peak_between(self, low: float, high: float) -> float:
+        """The root of the slope, which is positive at ``low`` and not at ``high``."""
+        from scipy.optimize import brentq
+
+        tolerance = ALPHA_TOLERANCE * (low + self._small_alpha)
+        mean = self._frequencies @ self._counts / self._frequencies.sum()
+
+        def straightened(alpha: float) -> float:
+            # The information falls about as this factor grows, so the product is nearly linear.
+            return self._at(alpha).slope * (1 + alpha * mean) ** 2
+
+        def distance(alpha: float) -> float:
+            # An exact zero spares Brent's method the fits with which it would close the bracket.
+            estimate = straightened(alpha) / (straightened(low) - straightened(high)) * (high - low)
+            return estimate if abs(estimate) > tolerance else 0.0
+
+        return float(brentq(distance, low, high, xtol=tolerance))
+
+    def _guess(self) -> float:
+        """A moment estimate of alpha from the first fit, in which no mean has a large weight."""
+        problem = self._rows.problem
+        mu = self._first.family.predict(self._first.predictor(problem)).clip(0, self._counts[-1])
+        weights = problem.weights / (1 + mu) ** 2
+        excess = weights @ ((problem.y - mu) ** 2 - mu) / (weights @ mu**2)
+        return float(np.clip(excess, 0, 10))
+
+    def _is_beaten_below(self, alpha: float) -> bool:
+        # Lower down the deviance is larger, and the saturated term is at most its value at zero.
+        return -self._at(alpha).deviance / 2 < self._best()
+
+    def _is_beaten_above(self, alpha: float) -> bool:
+        # Bound each further cell of the grid, until the saturated term alone is too low.
+        deviance, best, low = self._at(alpha).deviance, self._best(), alpha
+        while (saturated := self._saturated(low)) >= best:
+            low *= ALPHA_GRID_RATIO
+            if saturated - deviance * alpha / low / 2 >= best:
+                return False
+        return True
+
+    def _best(self) -> float:
+        return max(point.log_likelihood for point in self._points.values())
+
+    def _saturated(self, alpha: float) -> float:
+        densities = NegativeBinomial(alpha).saturated_log_density(self._counts)
+        return float(self._frequencies @ densities)
+
+    def _at(self, alpha: float) -> _ProfilePoint:
+        if alpha not in self._points:
+            self._points[alpha] = self._evaluate(alpha)
+        return self._points[alpha]
+
+    def _evaluate(self, alpha: float) -> _ProfilePoint:
+        nearest = min(self._points, key=lambda known: abs(known - alpha), default=None)
+        rows = self._rows.with_alpha(alpha)
+        fit = fit_coefficients(rows, self._first if nearest is None else self._points[nearest].fit)
+        if fit.status in (Status.FAILED, Status.SEPARATED):
+            raise _FitFailedError(Fit(fit.family, fit.basis, fit.beta, Status.FAILED))
+        point, y, weights = rows.objective.at(fit.beta), rows.problem.y, rows.problem.weights
+        # The coefficients are at their best, so the profile's slope is the score for alpha.
+        slope = self._frequencies @ NegativeBinomial(alpha).alpha_score_of_counts(self._counts)
+        for part in chunks(len(y)):
+            slope += weights[part] @ fit.family.alpha_score(y[part], point.eta[part])
+        log_likelihood = self._saturated(alpha) - point.value / 2
+        return _ProfilePoint(fit, point.value, log_likelihood, float(slope))

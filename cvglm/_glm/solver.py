@@ -1,0 +1,55 @@
+"""The safeguarded solver: one fit of a family with no unknown shape, which says how it ended."""
+
+import numpy as np
+
+from cvglm._glm.fisher import fisher_scoring
+from cvglm._glm.linalg import gram
+from cvglm._glm.newton import Outcome, newton, newton_behind_barrier
+from cvglm._glm.single import Fit, Status
+from cvglm._glm.starts import cold_start, start_from_fit, start_from_sample
+from cvglm._glm.training import TrainingSet
+
+
+def fit_coefficients(training: TrainingSet, start: Fit | None = None) -> Fit:
+    """Maximise the penalised likelihood. ``start`` is as in ``fit_model``."""
+    family, basis = training.problem.family, training.basis
+    if family.is_linear:
+        return _least_squares(training)
+    if start is not None and (point := start_from_fit(training, start)):
+        outcome = newton(training, point)
+        if outcome.status == Status.CONVERGED:
+            return Fit(family, basis, outcome.beta, outcome.status)
+    outcome = _maximise(training)
+    separation = outcome.separation
+    if separation is None or separation.escape is None:
+        return Fit(family, basis, outcome.beta, outcome.status)
+    # In the limit the separated rows are fitted exactly, and have no say in the rest of the fit.
+    staying = TrainingSet.select(training.problem, ~separation.leaving, training.leading)
+    finite = fit_coefficients(staying)
+    status = Status.FAILED if finite.status == Status.FAILED else Status.SEPARATED
+    return Fit(family, basis, outcome.beta, status, finite, separation.escape)
+
+
+def _least_squares(training: TrainingSet) -> Fit:
+    basis, objective = training.basis, training.objective
+    is_known = basis.is_identity and np.all(objective.weights == 1)
+    hessian = (
+        basis.cross if is_known else gram(objective.Z, objective.weights)
+    ) + objective.penalty
+    beta = objective.least_squares(hessian)
+    return Fit(objective.family, basis, beta, Status.CONVERGED, hessian=hessian)
+
+
+def _maximise(training: TrainingSet) -> Outcome:
+    """Fisher scoring, which is steady far from the maximum, and then Newton's method."""
+    objective, is_bounded = training.objective, training.problem.family.is_bounded
+    if rough := start_from_sample(objective):
+        return newton(training, rough)
+    start = cold_start(objective)
+    if start is None:
+        return Outcome(Status.FAILED, np.zeros(objective.Z.shape[1]))
+    may_separate_completely = bool(training.escape_directions.all()) and not is_bounded
+    outcome = newton(training, fisher_scoring(objective, start, may_climb=may_separate_completely))
+    if outcome.status == Status.FAILED and is_bounded:
+        return newton_behind_barrier(training, start)
+    return outcome
