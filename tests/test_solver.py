@@ -30,3 +30,10 @@ def test_a_start_does_not_change_the_answer(family):
     cold = fit_model(problem, row < 260)
     assert warm.status == cold.status
     np.testing.assert_allclose(warm.predictor(problem), cold.predictor(problem), atol=1e-8)
+
+
+def test_a_read_only_design_is_not_overwritten():
+    problem = problem_of("gaussian", np.arange(5) ** 2, np.arange(5) + 1e6)
+    basis = fit_model(problem, np.ones(5, dtype=bool)).basis
+    problem.X.flags.writeable = False
+    np.testing.assert_array_equal(basis.apply(problem.X, overwrite=True), basis.apply(problem.X))

@@ -31,9 +31,13 @@ class Basis:
     cross: Floats  # (p, p): the original columns' cross-products, under equal weights
 
     def apply(self, X: Floats, *, overwrite: bool = False) -> Floats:
-        """The basis at the rows of ``X``. It is ``X`` itself where that needs no change."""
+        """The basis at the rows of ``X``. It is ``X`` itself where that needs no change.
+
+        With ``overwrite`` the result takes the place of ``X``, unless that is read-only.
+        """
         if self.is_identity:
             return X
+        overwrite = overwrite and X.flags.writeable
         Z = X[:, : len(self.kept)] if overwrite else np.empty((len(X), len(self.kept)), order="F")
         for rows in chunks(len(X)):
             Z[rows] = (self.transform.T @ (X[rows] - self.centre).T).T
