@@ -1,5 +1,7 @@
 """Frames as people have them, and arguments as people get them wrong."""
 
+import os
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -153,6 +155,40 @@ def test_bad_frames_are_refused_by_name(clean, change, words):
 def test_bad_arguments_are_refused_by_name(clean, options, words):
     with pytest.raises(CVGLMError, match=words):
         cv_glm(clean, "y ~ a", **options)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ column", {}),
+        ("column ~ a", {}),
+        ("y ~ vector", {}),
+        ("y ~ matrix", {}),
+        ("y ~ I(a * huge)", {}),
+        ("y ~ I(a * 10**400)", {}),
+        (f"y ~ I(a * {10**400})", {}),
+        ("y ~ poly(a, huge)", {}),
+        ("y ~ ns(a, knots=huge)", {}),
+        ("y ~ a + I(huge)", {}),
+        ("y ~ a.apply(lambda v: huge)", {}),
+        ("y ~ (a + b)^1e400", {}),
+        *(("y ~ a", {role: [10**400] + [1] * 59}) for role in ("weights", "offset", "folds")),
+    ],
+    ids=lambda value: str(value)[:25],
+)
+def test_a_number_beyond_floats_is_refused(clean, formula, options):
+    huge = 10**400
+    vector, matrix = [huge] + [1] * 59, [[huge, 1]] * 60  # noqa: F841 (the formula sees these)
+    with pytest.raises(CVGLMError):
+        cv_glm({**clean, "column": vector}, formula, **options)
+
+
+def test_a_design_beyond_the_memory_is_refused_before_it_is_built(monkeypatch):
+    rows = np.arange(100_000)
+    data = {"y": rows * 1.0, "shop": pd.Categorical(rows % 2000)}
+    monkeypatch.setattr(os, "sysconf", {"SC_PHYS_PAGES": 250_000, "SC_PAGE_SIZE": 4000}.get)
+    with pytest.raises(CVGLMError, match="shop has 1,999.*3.3 GB of memory, and there are 1.0"):
+        cv_glm(data, "y ~ shop")
 
 
 @pytest.mark.parametrize("method", ["auto", "naive"])

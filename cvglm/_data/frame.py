@@ -1,7 +1,7 @@
 """The caller's table, read one column at a time and never changed."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,28 +9,24 @@ import pandas as pd
 
 from cvglm._common.arrays import Floats
 from cvglm._common.wording import counted, show, suggestion
+from cvglm._data.block import side_by_side
+from cvglm._data.column_names import matching_column
 from cvglm._data.columns import Factor, as_factor, numbers, read_column
+from cvglm._data.containers import as_series, as_table, is_foreign
 from cvglm.exceptions import CVGLMError
-
-# From pandas 3, holding a column makes the owner's later writes copy it first.
-_COPIES_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
 
 
 class Frame:
+    """Each column is copied when it is first read, so a result may keep columns but no Frame."""
+
     def __init__(self, data: Any) -> None:
-        self._fetch: Callable[[int], pd.Series]
-        if type(data).__module__.startswith("polars") and hasattr(data, "to_series"):
-            labels, self.index = data.columns, pd.Index(pd.RangeIndex(data.height))
-            self._fetch = lambda place: _from_polars(data.to_series(place))
-        else:
-            table = _as_dataframe(data)
-            labels, self.index = table.columns.tolist(), table.index
-            self._fetch = lambda place: table[labels[place]].copy(deep=not _COPIES_ON_WRITE)
+        labels, index, self._fetch = as_table(data)
+        self.index = index.copy(deep=True)
         self.names = [str(label) for label in labels]
         self._places = {name: place for place, name in enumerate(self.names)}
         self._counts = Counter(self.names)
         self._columns: dict[str, Any] = {}
-        self.held: list[pd.Series] = []  # whoever keeps a column's values keeps these too
+        self.held: list[pd.Series] = []
 
     def __len__(self) -> int:
         return len(self.index)
@@ -38,37 +34,48 @@ class Frame:
     def __contains__(self, name: str) -> bool:
         return name in self._places
 
+    def find(self, name: str) -> str | None:
+        """The column with this name, or else the one that R or another case would give it."""
+        return name if name in self else matching_column(name, self.names)
+
     def column(self, name: str) -> Any:
         if name not in self._columns:
-            if self._counts[name] > 1:
-                raise CVGLMError(
-                    f"{self._counts[name]} columns are named {show(name)}. Rename or drop the "
-                    "duplicates."
-                )
-            self.held.append(self._fetch(self._places[name]))
-            self._columns[name] = _read(self.held[-1], f"The column {show(name)}")
+            self._columns[name] = _read(self._series(name), f"The column {show(name)}")
         return self._columns[name]
+
+    def read_side_by_side(self, names: Sequence[str]) -> None:
+        """If these are all unread columns of doubles, copy them into the shape of a design."""
+        if names and all(name in self and name not in self._columns for name in names):
+            columns = [self._series(name) for name in names]
+            if all(column.dtype == np.dtype(float) for column in columns):
+                copies = side_by_side([column.to_numpy() for column in columns])
+                self._columns.update(zip(names, copies, strict=True))
+
+    def _series(self, name: str) -> pd.Series:
+        if self._counts[name] > 1:
+            raise CVGLMError(
+                f"{self._counts[name]} columns are named {show(name)}. Rename or drop the "
+                "duplicates."
+            )
+        return self._fetch(self._places[name])
 
     def vector(self, given: Any, what: str) -> Any:
         """A column by name, or values from outside: a Series by its labels, others by position."""
         if isinstance(given, str):
-            if given not in self:
+            if (name := self.find(given)) is None:
                 raise CVGLMError(
                     f"{what}={show(given)} is not a column.{suggestion(given, self.names)}"
                 )
-            return self.column(given)
+            return self.column(name)
         if isinstance(given, pd.Series):
-            return _read(self._aligned(given, what).copy(), what)
-        if type(given).__module__.startswith("polars"):
-            given = _from_polars(given)
-        shape = np.shape(given) if hasattr(given, "shape") else np.array(given, dtype=object).shape
-        if shape != (len(self),):
+            return _read(self._aligned(given, what), what)
+        if (shape := _shape(given)) != (len(self),):
             found = f"shape {shape}" if shape else show(given)
             raise CVGLMError(
                 f"{what} must be a column name or one value for each of the {len(self):,} rows, "
                 f"not {found}."
             )
-        return _read(pd.Series(given, copy=True), what)
+        return _read(as_series(given), what)
 
     def numbers(self, given: Any, what: str) -> Floats:
         value = self.vector(given, what)
@@ -105,27 +112,10 @@ def _read(series: pd.Series, what: str) -> Any:
         raise CVGLMError(f"{what} cannot be used: {error}.") from None
 
 
-def _as_dataframe(data: Any) -> pd.DataFrame:
-    if isinstance(data, pd.DataFrame):
-        return data
-    if isinstance(data, Mapping) or (isinstance(data, np.ndarray) and data.dtype.names):
-        try:
-            return pd.DataFrame(data if isinstance(data, np.ndarray) else dict(data))
-        except (ValueError, TypeError) as error:
-            raise CVGLMError(f"data must have columns of one length: {error}.") from None
-    hint = " The data come first, and then the formula." if isinstance(data, str) else ""
-    raise CVGLMError(
-        "data must be a pandas or Polars DataFrame or a dict of columns, not "
-        f"{type(data).__name__}.{hint}"
-    )
-
-
-def _from_polars(column: Any) -> pd.Series:
-    """Without ``to_pandas``, which needs pyarrow."""
-    series = pd.Series(column.to_numpy(writable=True))
-    kind = type(column.dtype).__name__
-    if kind == "Enum":
-        return series.astype(pd.CategoricalDtype(column.dtype.categories.to_list()))
-    if kind == "Categorical":
-        return series.astype(pd.CategoricalDtype(list(read_column(series).levels)))
-    return series
+def _shape(given: Any) -> tuple[int, ...]:
+    if hasattr(given, "shape"):
+        return np.shape(given)
+    is_labels = isinstance(given, list) and all(isinstance(item, tuple) for item in given)
+    if is_labels or (is_foreign(given) and hasattr(given, "__len__")):
+        return (len(given),)
+    return np.array(given, dtype=object).shape

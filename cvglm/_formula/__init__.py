@@ -3,6 +3,7 @@
 from cvglm._formula.coding import Coding
 from cvglm._formula.design import Design, read_formula
 from cvglm._formula.evaluate.expression import Expression
+from cvglm._formula.evaluate.freezing import frozen
 from cvglm._formula.evaluate.scope import Scope, callers_scope, resolve_scope
 from cvglm._formula.new_rows import at_new_rows
 
@@ -13,6 +14,7 @@ __all__ = [
     "Scope",
     "at_new_rows",
     "callers_scope",
+    "frozen",
     "read_formula",
     "resolve_scope",
 ]

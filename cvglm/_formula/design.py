@@ -10,14 +10,17 @@ import pandas as pd
 
 from cvglm._common.arrays import Bools, Floats, Ints
 from cvglm._common.wording import counted, show
+from cvglm._data.block import shared_matrix, side_by_side
 from cvglm._data.columns import Factor, as_pandas, missing, numbers, numeric_text_problem, take
 from cvglm._data.frame import Frame
 from cvglm._formula.coding import Coding, TermList, code_terms
+from cvglm._formula.dot import dot_columns
 from cvglm._formula.evaluate import names
 from cvglm._formula.evaluate.binder import Binder
 from cvglm._formula.evaluate.expression import Expression
 from cvglm._formula.evaluate.resolver import Resolver
 from cvglm._formula.evaluate.scope import Scope
+from cvglm._formula.evaluate.spelling import respelled
 from cvglm._formula.functions.bases import orthogonal_powers
 from cvglm._formula.functions.training import Training
 from cvglm._formula.parse.syntax import Node, parse
@@ -45,6 +48,8 @@ class Design:
     columns: dict[str, Any]
     index: pd.Index
     values: dict[Expression, Any]  # as learned from all rows
+    is_penalised: bool = False  # then a factor of three or more levels has a column for each
+    is_checked: bool = False  # its values have passed, so those of any subset need no check
 
     @cached_property
     def factor_names(self) -> list[str]:
@@ -83,29 +88,32 @@ class Design:
 
     def restricted(self, rows: Bools | Ints) -> "Design":
         """The design that has only these complete rows: a mask, or positions that may repeat."""
-        design = self
+        design = replace(self, is_checked=True)
         if rows.dtype != bool or not rows.all():
-            columns = {key: take(column, rows) for key, column in self.columns.items()}
+            columns = self._columns_at(rows)
             values = {
-                e: e.evaluate(columns, Training()) if e.learning or e.column else take(value, rows)
+                e: take(value, rows)
+                if e.column is None and not e.learning
+                else e.evaluate(columns, Training())
                 for e, value in self.values.items()
             }
-            design = replace(self, columns=columns, index=self.index[rows], values=values)
+            design = replace(design, columns=columns, index=self.index[rows], values=values)
         for expression, value in design.values.items():
-            design._check(expression, value, "")
+            if not self.is_checked:
+                _refuse_numeric_text(expression, value)
+            if expression.learning or not self.is_checked:
+                design._check_finite(expression, value, "")
         return design
 
-    def _check(self, expression: Expression, value: Any, context: str) -> None:
+    def _columns_at(self, rows: Bools | Ints) -> dict[str, Any]:
+        columns = {key: take(column, rows) for key, column in self.columns.items()}
+        if shared_matrix([self.values[factor] for factor in self.factors]) is not None:
+            keys = [key for factor in self.factors for key in factor.columns]
+            columns.update(zip(keys, side_by_side([columns[key] for key in keys]), strict=True))
+        return columns
+
+    def _check_finite(self, expression: Expression, value: Any, context: str) -> None:
         text = expression.node.span.text
-        if (
-            isinstance(value, Factor)
-            and expression.column
-            and (problem := numeric_text_problem(value))
-        ):
-            raise CVGLMError(
-                f"Cannot use the column {show(expression.column)}: {problem}. "
-                f"If its values are meant as levels, write factor({text})."
-            )
         if not isinstance(value, Factor) and np.isfinite(numbers(value).sum()):
             return
         bad = missing(value) if isinstance(value, Factor) else ~np.isfinite(numbers(value))
@@ -139,26 +147,52 @@ class Design:
         for expression in values if moving is None else moving:
             if training is not None and expression.learning:
                 values[expression] = expression.evaluate(self.columns, Training(training))
-                self._check(expression, values[expression], " when it is learned without a fold")
+                context = " when it is learned without a fold"
+                self._check_finite(expression, values[expression], context)
         n = len(self.index)
-        inputs = [_ready(values[factor]) for factor in self.factors]
+        inputs = [ready_to_code(values[factor]) for factor in self.factors]
         for series in self.power_series if any_basis else ():
             x = self.evaluate(series.base)
             if not isinstance(x, Factor) and numbers(x).ndim == 1:
                 basis = orthogonal_powers(Training(training), numbers(x), series.degree)[0]
                 for place, exponents in series.exponents.items():
                     inputs[place] = basis[:, np.subtract(exponents, 1)]
-        coding = code_terms(self.terms, self.has_intercept, inputs, self.factor_names, n)
+        coding = self.coding(inputs)
+        X, offset = coding.build(inputs, n), self.total_offset(values, n)
+        return Matrices(X, coding, values[self.response], offset)
+
+    def coding(self, inputs: list[Any]) -> Coding:
+        """How the factors become columns, given their values at the design's rows."""
+        return code_terms(
+            self.terms,
+            self.has_intercept,
+            inputs,
+            self.factor_names,
+            len(self.index),
+            is_penalised=self.is_penalised,
+        )
+
+    def total_offset(self, values: dict[Expression, Any], n: int) -> Floats:
         offset = np.zeros(n)
         for expression in self.offsets:
             try:
                 offset += numbers(values[expression]).reshape(n)
             except ValueError as error:
                 raise expression.failure(error) from None
-        return Matrices(coding.build(inputs, n), coding, values[self.response], offset)
+        return offset
 
 
-def _ready(value: Any) -> Any:
+def _refuse_numeric_text(expression: Expression, value: Any) -> None:
+    is_bare_factor = isinstance(value, Factor) and expression.column is not None
+    if is_bare_factor and (problem := numeric_text_problem(value)):
+        raise CVGLMError(
+            f"Cannot use the column {show(expression.column)}: {problem}. "
+            f"If its values are meant as levels, write factor({expression.node.span.text})."
+        )
+
+
+def ready_to_code(value: Any) -> Any:
+    """Floats, or a factor without its unused levels, unless a given matrix has rows for them."""
     if not isinstance(value, Factor):
         return numbers(value)
     return value.without_unused() if not hasattr(value.contrast, "matrix") else value
@@ -172,15 +206,21 @@ def read_formula(
     not_predictors: Collection[str] = (),
     is_penalised: bool = False,
 ) -> Design:
-    """The design on all of the frame's rows, incomplete ones too."""
-    left, right = parse(formula)
+    """The design on all of the frame's rows, incomplete ones too.
+
+    ``not_predictors`` names the columns that have another job, which ``.`` then leaves out.
+    """
+    left, right = (respelled(side, frame, scope) for side in parse(formula))
     if len(frame) < 2:
         raise CVGLMError(f"Too few rows to cross-validate: the data have {len(frame)}.")
     binder = Binder(Resolver(frame, scope))
     response = binder.rows(left)
-    terms = expand_terms(
-        right, [name for name in frame.names if name not in response.expression.columns]
-    )
+    others = []
+    if any(node.kind == "dot" for node in right.walk()):
+        excluded = _in_response(left, response.expression, frame)
+        excluded.update(filter(None, map(frame.find, not_predictors)))
+        others = dot_columns(frame, excluded, {n.value for n in right.walk() if n.kind == "name"})
+    terms = expand_terms(right, others)
     for node in terms.removed:
         if node.kind == "name" and node.value not in frame:
             raise names.unknown_column(node, frame)
@@ -197,7 +237,17 @@ def read_formula(
         columns=binder.resolver.columns,
         index=frame.index,
         values=dict([response, *factors, *offsets]),
+        is_penalised=is_penalised,
     )
+
+
+def _in_response(left: Node, response: Expression, frame: Frame) -> set[str]:
+    """The response's columns, also where it takes them from a table, as ``data["y"]`` does."""
+    if all(key in frame for key in response.columns):
+        return set(response.columns)
+    subscripts = {node.children[-1].value for node in left.walk() if node.kind == "index"}
+    attributes = {node.value.partition(".")[2] for node in left.walk() if node.kind == "name"}
+    return {*response.columns, *subscripts, *attributes - {""}}
 
 
 def _refuse_response_as_term(response: Node, factors: tuple[Node, ...], terms: TermList) -> None:

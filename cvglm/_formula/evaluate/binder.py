@@ -7,15 +7,18 @@ import numpy as np
 import pandas as pd
 import patsy
 
+from cvglm._data.columns import Factor, is_single_precision
 from cvglm._formula.evaluate import names
 from cvglm._formula.evaluate.expression import Bound, Expression, constant
-from cvglm._formula.evaluate.foreign import Foreign
+from cvglm._formula.evaluate.foreign import Foreign, Witness
+from cvglm._formula.evaluate.freezing import freeze, frozen
+from cvglm._formula.evaluate.precision import fold_exactly
 from cvglm._formula.evaluate.python_source import PythonSource
 from cvglm._formula.evaluate.resolver import Resolver
-from cvglm._formula.functions.operators import UNARY, fold_left
+from cvglm._formula.functions.operators import UNARY
 from cvglm._formula.functions.registry import Builtin
 from cvglm._formula.functions.training import Learning, Training
-from cvglm._formula.parse.syntax import Node
+from cvglm._formula.parse.syntax import COMPARISONS, Node
 from cvglm.exceptions import CVGLMError
 
 _TAKE_CONSTANTS = (":", "%in%", "@", "%*%")  # on their right
@@ -59,16 +62,34 @@ class Binder:
         bound = self.bind(node)
         if bound.expression.is_rows and not takes_rows:
             raise node.span.error(f"Here {node.span.text} must be a constant, not a column.")
-        return self.resolver.promoted(bound) if takes_rows else bound
+        bound = self.resolver.promoted(bound) if takes_rows else bound
+        return (
+            constant(bound.expression.node, frozen(bound.value))
+            if bound.expression.is_constant
+            else bound
+        )
+
+    def _are_singles(self, arguments: list[Bound]) -> bool:
+        """Whether these are numbers, and all the columns that they come from are float32."""
+        keys = {key for argument in arguments for key in argument.expression.columns}
+        return (
+            bool(keys)
+            and all(is_single_precision(self.resolver.columns[key]) for key in keys)
+            and not any(isinstance(argument.value, Factor) for argument in arguments)
+        )
 
     def _chain(self, node: Node) -> Bound:
         takes_rows = [node.value[0] != ":", *(op not in _TAKE_CONSTANTS for op in node.value)]
         pairs = zip(node.children, takes_rows, strict=True)
         operands = [self._argument(child, takes_rows=takes) for child, takes in pairs]
-        is_affine = _is_affine_arithmetic(node.value, operands)
-        return _applied(
-            Expression(node, function=partial(fold_left, node.value), is_affine=is_affine), operands
+        compares = node.value[-1] in (*COMPARISONS, "%in%")
+        call = Expression(
+            node,
+            function=partial(fold_exactly, node.value),
+            is_affine=_is_affine_arithmetic(node.value, operands),
+            compares_singles=compares and self._are_singles(operands),
         )
+        return _applied(call, operands)
 
     def _builtin(self, node: Node, builtin: Builtin) -> Bound:
         try:
@@ -83,6 +104,7 @@ class Binder:
             takes_training=builtin.learns,
             is_affine=builtin.is_affine and _are_affine(arguments),
             makes_missing=builtin.makes_missing,
+            compares_singles=node.calls("cut") and self._are_singles(arguments),
         )
         return _applied(call, arguments, is_summary=builtin.is_summary)
 
@@ -101,6 +123,8 @@ class Binder:
         is_elementwise = isinstance(target, np.ufunc) and target.signature is None
         try:
             function = function.studied(tuple(o.value for o in operands), is_trusted=is_elementwise)
+            if not all(operand.expression.is_constant for operand in operands):
+                function, operands = _detached(function, operands)
         except Exception as error:
             raise Expression(node).failure(error) from error
         call = Expression(
@@ -111,6 +135,24 @@ class Binder:
             makes_missing=target in (pd.cut, pd.to_numeric),
         )
         return _applied(call, operands, is_summary=function.is_summary)
+
+
+def _detached(function: Foreign, operands: list[Bound]) -> tuple[Foreign, list[Bound]]:
+    """The call on copies of the caller's objects, with a witness if it runs code of theirs."""
+    places = [place for place, operand in enumerate(operands) if operand.expression.is_constant]
+    copies, has_own_code = freeze([operands[place].value for place in places])
+    copied = list(operands)
+    for place, copy in zip(places, copies, strict=True):
+        copied[place] = constant(operands[place].expression.node, copy)
+    if not has_own_code:
+        return function, copied
+    values, copied_values = (tuple(o.value for o in bounds) for bounds in (operands, copied))
+    result = function(Training(), *values)
+    on_copies = replace(function, witness=Witness(copied_values, result))
+    if on_copies.repeats_itself():
+        return on_copies, copied
+    # The code finds what it reads in a way that copying cannot follow, such as globals().
+    return replace(function, witness=Witness(values, result)), operands
 
 
 def _applied(call: Expression, arguments: list[Bound], *, is_summary: bool = False) -> Bound:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cvglm._formula.evaluate.precision import to_single_precision
 from cvglm._formula.functions.registry import BUILTINS
 from cvglm._formula.functions.training import Learning, Training
 from cvglm._formula.parse.syntax import Node
@@ -28,7 +29,9 @@ class Expression:
     # With a constant column, its columns span the same space whatever it learns.
     is_affine: bool = False
     makes_missing: bool = False
-    columns: frozenset[str] = frozenset()
+    columns: frozenset[str] = frozenset()  # all that it reads, at any depth
+    is_outside: bool = False  # its column is a vector of the caller's, and not in the data
+    compares_singles: bool = False  # it compares values that come from float32 columns
 
     @property
     def is_constant(self) -> bool:
@@ -43,6 +46,8 @@ class Expression:
 
     def apply(self, values: list[Any], training: Training) -> Any:
         assert self.function is not None
+        if self.compares_singles:
+            values = [to_single_precision(value) for value in values]
         pairs = list(zip(self.keywords, values, strict=True))
         positional = [training] * self.takes_training + [
             value for key, value in pairs if key is None

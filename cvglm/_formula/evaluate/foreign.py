@@ -8,13 +8,25 @@ transforms, which learn from the training rows by their own protocol.
 import re
 from dataclasses import dataclass, replace
 from types import GeneratorType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cvglm._common.arrays import Bools, Ints
-from cvglm._data.columns import Factor, Times, as_pandas, missing, numbers, read_column, take
+from cvglm._data.columns import (
+    Factor,
+    Times,
+    as_pandas,
+    is_single_precision,
+    missing,
+    numbers,
+    read_column,
+    take,
+)
+from cvglm._data.containers import as_series
+from cvglm._data.integers import has_long_integers
+from cvglm._formula.evaluate.trials import ROUNDING, agree, probes
 from cvglm._formula.functions.training import Learning, Training
 from cvglm.exceptions import CVGLMError
 
@@ -27,6 +39,20 @@ _NOT_ROW_BY_ROW = (
     "Compute it as a column first if that is meant, or build it from mean(), sd(), quantile(), "
     "scale() or cut(), which learn from each fold's training rows"
 )
+_HAS_CHANGED = (
+    "it no longer gives the values that it gave on the same rows. It is random, or something "
+    "that it reads has changed since the call, such as a module's or a class's attribute or a "
+    "file. Put that back, or cross-validate again"
+)
+_TRIED_ALONE = 4  # rows picked at random, besides the ends and the extremes
+_SINGLE_ROUNDING = 1e-4  # float32 has seven digits, and a few steps can cost three of them
+
+
+class Witness(NamedTuple):
+    """What a call was given and what it gave, while the caller's state was as they meant it."""
+
+    values: tuple[Any, ...]
+    result: Any
 
 
 @dataclass(frozen=True)
@@ -37,11 +63,27 @@ class Foreign:
     names: tuple[str, ...]
     is_rows: tuple[bool, ...]
     text: str  # as the user wrote it
+    # Columns are given as doubles, which cannot overflow, unless the call needs them as stored.
     keeps_integers: bool = False
+    keeps_singles: bool = False
     is_summary: bool = False
     is_stateful: bool = False
+    witness: Witness | None = None
 
     def __call__(self, training: Training, *values: Any) -> Any:
+        if not self.repeats_itself():
+            raise CVGLMError(_HAS_CHANGED)
+        return self._evaluate(training, values)
+
+    def repeats_itself(self) -> bool:
+        if self.witness is None:
+            return True
+        try:
+            return _is_same(self._evaluate(Training(), self.witness.values), self.witness.result)
+        except Exception:  # it worked on these values before
+            return False
+
+    def _evaluate(self, training: Training, values: tuple[Any, ...]) -> Any:
         if not any(self.is_rows):
             return self._run(values)
         present = self._present(values)
@@ -54,36 +96,63 @@ class Foreign:
         return _scatter(self._rows(self._subset(values, present), present.sum()), present)
 
     def studied(self, values: tuple[Any, ...], *, is_trusted: bool) -> "Foreign":
-        """This call, having found out on all rows which of the three kinds it is."""
+        """This call, having found out on all rows which of the three sorts it is."""
         if self.is_stateful or not any(self.is_rows):
             return self
-        # Floats cannot overflow, but they print differently and cannot index.
         call = replace(self, keeps_integers=bool(_MAKES_TEXT.search(self.text)))
-        if is_trusted:
+        columns = [value for value, is_rows in zip(values, self.is_rows, strict=True) if is_rows]
+        are_doubles_exact = not any(is_single_precision(v) or has_long_integers(v) for v in columns)
+        if is_trusted and are_doubles_exact:
             return call
         present = self._present(values)
         values, count = self._subset(values, present), int(present.sum())
         try:
             result = call._run(values)
-        except (TypeError, IndexError, ValueError):
+        except (TypeError, IndexError, ValueError):  # floats cannot index, for one
             call = replace(self, keeps_integers=True)
             result = call._run(values)
         if length(result) != count:
             return replace(call, is_summary=True)
         whole = _as_column(result)
-        for rows in _probes(count, whole):
+        if not are_doubles_exact:
+            call, whole = call._in_stored_types_if_needed(values, whole, count)
+        if not call._passes_probes(values, whole, count, _TRIED_ALONE):
+            raise CVGLMError(_NOT_ROW_BY_ROW)
+        return call
+
+    def _in_stored_types_if_needed(
+        self, values: tuple[Any, ...], whole: Any, count: int
+    ) -> tuple["Foreign", Any]:
+        """A comparison inside the call shows as a difference that rounding cannot explain."""
+        as_stored = replace(self, keeps_integers=True, keeps_singles=True)
+        try:
+            other = as_stored._rows(values, count)
+        except Exception:  # some compiled functions take only doubles
+            return self, whole
+        if agree(other, whole, _SINGLE_ROUNDING) or _has_overflowed(other, whole):
+            return self, whole
+        return as_stored, other
+
+    def works_row_by_row(self, values: tuple[Any, ...], *, singles: int) -> bool:
+        """Whether parts of these rows, and so many ``singles``, get the values that all get."""
+        present = self._present(values)
+        values, count = self._subset(values, present), int(present.sum())
+        if self.is_stateful or count < 2:
+            return True
+        return self._passes_probes(values, self._rows(values, count), count, singles)
+
+    def _passes_probes(self, values: tuple[Any, ...], whole: Any, count: int, singles: int) -> bool:
+        tolerance = _SINGLE_ROUNDING if self.keeps_singles else ROUNDING
+        for rows in probes(whole, count, singles=singles):
             try:
-                part = call._run(call._subset(values, rows))
-            except Exception as error:
+                part = self._rows(self._subset(values, rows), len(rows))
+            except Exception:
                 if len(rows) == 1:  # some functions squeeze a single row
                     continue
-                raise CVGLMError(_NOT_ROW_BY_ROW) from error
-            is_squeezed = len(rows) == 1 and length(part) != 1
-            if not is_squeezed and not (
-                length(part) == len(rows) and _agree(_as_column(part), take(whole, rows))
-            ):
-                raise CVGLMError(_NOT_ROW_BY_ROW)
-        return call
+                return False
+            if not agree(part, take(whole, rows), tolerance):
+                return False
+        return True
 
     def _present(self, values: tuple[Any, ...]) -> Bools:
         absent = np.any(
@@ -102,13 +171,21 @@ class Foreign:
         arguments = {}
         for name, value, is_rows in zip(self.names, values, self.is_rows, strict=True):
             if is_rows and isinstance(value, np.ndarray):
-                is_integer = self.keeps_integers and value.dtype.kind in "iu"
-                value = value.astype(np.int64 if is_integer else float, copy=False)
+                value = self._in_its_type(value)
             elif isinstance(value, np.ndarray) and value.ndim == 0:
                 value = value.item()
             arguments[name] = as_pandas(value) if is_rows else value
         result = eval(self.source, arguments)
         return list(result) if isinstance(result, GeneratorType) else result
+
+    def _in_its_type(self, column: Any) -> Any:
+        if self.keeps_singles and is_single_precision(column):
+            return column
+        if not self.keeps_integers or column.dtype.kind == "f" or missing(column).any():
+            return numbers(column)
+        limits = np.iinfo(np.int64)
+        fits = limits.min <= int(column.min(initial=0)) and int(column.max(initial=0)) <= limits.max
+        return column.astype(np.int64) if fits else column
 
     def _rows(self, values: tuple[Any, ...], count: int) -> Any:
         result = self._run(values)
@@ -137,14 +214,22 @@ def length(value: Any) -> int | None:
 
 def _as_column(value: Any) -> Any:
     if np.ndim(value) == 2:
-        return np.asarray(value, dtype=float)
-    column = read_column(pd.Series(value))
+        return np.array(value, dtype=float)
+    column = read_column(value if isinstance(value, pd.Series) else as_series(value))
     # Text that a formula makes is meant as text.
     return (
         replace(column, kind="string")
         if isinstance(column, Factor) and column.kind == "text"
         else column
     )
+
+
+def _has_overflowed(as_stored: Any, in_doubles: Any) -> bool:
+    if not (isinstance(as_stored, np.ndarray) and isinstance(in_doubles, np.ndarray)):
+        return False
+    is_finite = np.isfinite(numbers(in_doubles))
+    is_huge = np.abs(numbers(in_doubles)[is_finite]) > np.iinfo(np.int64).max
+    return bool(is_huge.any() or not np.isfinite(numbers(as_stored)[is_finite]).all())
 
 
 def _scatter(value: Any, present: Bools) -> Any:
@@ -156,26 +241,15 @@ def _scatter(value: Any, present: Bools) -> Any:
     if isinstance(spread, Times):
         known = np.where(present, spread.numbers, np.nan)
         return replace(spread, series=spread.series.where(present), numbers=known)
+    spread = spread.astype(object) if has_long_integers(spread) else spread
     return np.where(present, spread.T, np.nan).T
 
 
-def _probes(count: int, whole: Any) -> list[Ints]:
-    """Shuffled parts of the rows, and single rows that include the extremes."""
-    order = np.random.default_rng(0).permutation(count)
-    singles = [0, count - 1, *order[:4]]
-    if isinstance(whole, np.ndarray):
-        first = np.nan_to_num(whole.reshape(count, -1)[:, 0])
-        singles += [first.argmin(), first.argmax()]
-    halves = [half for half in np.array_split(order, 2) if len(half)]
-    return [order[:10_000], *halves, *(np.array([row]) for row in singles)]
-
-
-def _agree(a: Any, b: Any) -> bool:
-    if any(isinstance(v, Factor) for v in (a, b)):
-        a, b = (
-            v.labels() if isinstance(v, Factor) else np.where(missing(v), None, v) for v in (a, b)
-        )
-        return bool(np.all(a == b))
-    a, b = numbers(a), numbers(b)
-    size = np.abs(b[np.isfinite(b)]).max(initial=0.0)
-    return a.shape == b.shape and np.allclose(a, b, rtol=1e-12, atol=1e-14 * size, equal_nan=True)
+def _is_same(a: Any, b: Any) -> bool:
+    """For columns or summaries. Objects that are neither numbers nor text cannot be told apart."""
+    if isinstance(a, str) or isinstance(b, str):
+        return bool(a == b)
+    try:
+        return agree(a, b)
+    except (TypeError, ValueError):
+        return type(a) is type(b)

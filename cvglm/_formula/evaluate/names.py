@@ -9,6 +9,7 @@ import patsy.builtins
 
 from cvglm._common.wording import show, suggestion
 from cvglm._data.frame import Frame
+from cvglm._formula.evaluate.freezing import LIBRARIES
 from cvglm._formula.evaluate.scope import Scope
 from cvglm._formula.functions.registry import BUILTINS, Builtin
 from cvglm._formula.parse.syntax import Node
@@ -37,18 +38,6 @@ _DEFAULTS = {
     "contr.helmert": patsy.Helmert,
     "contr.poly": patsy.Poly,
 }
-# A function of the same name from these, as `from numpy import *` leaves it, yields to R's.
-_LIBRARIES = {
-    "builtins",
-    "cmath",
-    "math",
-    "numpy",
-    "pandas",
-    "patsy",
-    "scipy",
-    "sklearn",
-    "statistics",
-}
 _ROW_ORDER = "It depends on other rows, so compute it as a column first."
 _SMOOTHERS = "For a smooth term use ns() or bs()."
 _ADVICE = {
@@ -68,11 +57,14 @@ def variable(name: str, scope: Scope) -> Any:
 
 
 def function(name: str, scope: Scope) -> Any:
-    """What a name means before a bracket: a ``Builtin``, any other callable, or ``ABSENT``."""
+    """What a name means before a bracket: a ``Builtin``, any other callable, or ``ABSENT``.
+
+    A library's function, as ``from numpy import *`` leaves it, yields to R's of the same name.
+    """
     own = scope.get(name)
     if callable(own):
         module = "numpy" if isinstance(own, np.ufunc) else getattr(own, "__module__", None) or ""
-        if name not in BUILTINS or module.split(".")[0] not in _LIBRARIES:
+        if name not in BUILTINS or module.split(".")[0] not in LIBRARIES:
             return own
     if name in BUILTINS:
         return BUILTINS[name]

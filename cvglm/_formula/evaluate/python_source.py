@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from cvglm._formula.evaluate.expression import Bound, constant
 from cvglm._formula.evaluate.resolver import Resolver
+from cvglm._formula.evaluate.spelling import matched_column
 from cvglm._formula.parse.syntax import Node
 
 _BRACKETS = {"[": "[{}]", "(": "({})", None: "slice({})"}
@@ -30,7 +31,9 @@ class PythonSource:
         own = {part.arg for part in parts if isinstance(part, ast.arg)}
         own |= {name.id for name in names if isinstance(name.ctx, ast.Store)}
         for name in sorted({name.id for name in names} - own):
-            self.operands[name] = self._resolver.name(replace(node, kind="name", value=name))
+            written = replace(node, kind="name", value=name)
+            column = matched_column(written, self._resolver.frame, self._resolver.scope)
+            self.operands[name] = self._resolver.name(replace(written, value=column or name))
         return node.value
 
     def _write(self, node: Node) -> str:

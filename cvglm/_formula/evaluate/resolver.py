@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cvglm._common.arrays import Floats
 from cvglm._data.frame import Frame
 from cvglm._formula.evaluate import names
 from cvglm._formula.evaluate.expression import Bound, Expression, constant
@@ -60,13 +61,16 @@ class Resolver:
                 f"{text} uses a whole DataFrame. Write the bare column names, as in 'y ~ x'."
             )
         is_matrix = np.ndim(value) == 2
-        column = np.array(value, dtype=float) if is_matrix else self.frame.vector(value, text)
+        column = _matrix(node, value) if is_matrix else self.frame.vector(value, text)
         key = f"{text} (at {node.span.start})" if text in self.columns else text
-        return self._column(node, key, column)
+        return self._column(node, key, column, is_outside=True)
 
-    def _column(self, node: Node, key: str, value: Any) -> Bound:
+    def _column(self, node: Node, key: str, value: Any, *, is_outside: bool = False) -> Bound:
         self.columns[key] = value
-        return Bound(Expression(node, column=key, is_rows=True, columns=frozenset([key])), value)
+        expression = Expression(
+            node, column=key, is_rows=True, columns=frozenset([key]), is_outside=is_outside
+        )
+        return Bound(expression, value)
 
     def callee(self, node: Node) -> Any:
         """The function that a call calls. None for a method of something that varies by row."""
@@ -107,3 +111,10 @@ class Resolver:
             except (LookupError, AttributeError, TypeError) as error:
                 raise Expression(node).failure(error) from error
         return constant(node, value)
+
+
+def _matrix(node: Node, value: Any) -> Floats:
+    try:
+        return np.array(value, dtype=float)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise Expression(node).failure(error) from None
