@@ -7,12 +7,19 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import fields
 from typing import Any
+
+import pandas as pd
 
 from cvglm import __version__
 from cvglm._api import cv_glm
 from cvglm._comparison import Comparison, compare_degrees, compare_models
-from cvglm._data.files import read_table
+from cvglm._data.files.dates import DATE_ORDERS
+from cvglm._data.files.header import SPACES, WIDE_SPACES
+from cvglm._data.files.reading import read_table
+from cvglm._data.files.request import FileOptions
+from cvglm._formula.mentions import wanted_columns
 from cvglm._metrics.costs import COSTS
 from cvglm._results.result import CVResult
 from cvglm.exceptions import CVGLMError
@@ -20,15 +27,21 @@ from cvglm.exceptions import CVGLMError
 Outcome = CVResult | Comparison
 
 _PASSED_ON = "family K seed cost folds strata groups repeats weights offset ridge unseen n_jobs"
+# The flags that name a column: of labels that say which rows belong together, or of values.
+_LABEL_FLAGS = ("folds", "strata", "groups")
+_VALUE_FLAGS = ("weights", "offset")
 # Remedies that the library words for Python, and the same for the command line.
 _AS_FLAGS = {
-    "decimal=',' or thousands=','": "--decimal ',' if they are decimal commas",
+    "decimal=',' or thousands=','": (
+        "--decimal ',' if they are decimal commas, or else --thousands ','; for 1.234,5 or "
+        "1 234,5, add --thousands '.' or ' ' to --decimal ','"
+    ),
     "with na_values=": "with --na",
     "convert it with pd.to_numeric": "check --decimal",
     "unseen='skip'": "--unseen skip",
     "ridge=1": "--ridge 1",
     "family='binomial'": "--family binomial",
-    "of the data.\n": "of the data. If lines stand above the header, pass --skip-rows.\n",
+    "of the data.\n": "of the data. If the file has no header, pass --names.\n",
 }
 
 
@@ -39,11 +52,36 @@ def _degrees(text: str) -> list[int]:
     return [degree for ends in ranges for degree in range(ends[0], ends[-1] + 1)]
 
 
+def _separator(text: str) -> str:
+    spelt = {"tab": "\t", r"\t": "\t", "space": SPACES, " ": SPACES}.get(text, text)
+    return spelt if spelt in (SPACES, WIDE_SPACES) else _character(spelt)
+
+
+def _character(text: str) -> str:
+    if len(text) != 1 or not text.isascii():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a single ASCII character")
+    return text
+
+
+def _count(text: str) -> int:
+    if not re.fullmatch(r"\d{1,9}", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of lines")
+    return int(text)
+
+
+def _names(text: str) -> list[str]:
+    if not text.strip(", "):
+        raise argparse.ArgumentTypeError("give the names with commas between, such as y,x1,x2")
+    return [name.strip() for name in text.split(",")]
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="cvglm", description="Cross-validate a GLM on a CSV file, as R's boot::cv.glm does."
+        prog="cvglm", description="Cross-validate a GLM on a data file, as R's boot::cv.glm does."
     )
-    parser.add_argument("file", help="a CSV file with a header")
+    parser.add_argument(
+        "path", metavar="file", help="a text, Excel, Parquet or Stata file, or - for standard input"
+    )
     parser.add_argument("formula", nargs="+", help="such as 'y ~ poly(x, 2)'; several are compared")
     parser.add_argument("--version", action="version", version=f"cvglm {__version__}")
     add = parser.add_argument_group("model").add_argument
@@ -53,21 +91,23 @@ def _parser() -> argparse.ArgumentParser:
         help="in R's spelling, such as binomial or 'Gamma(link=log)'",
     )
     add("--degrees", type=_degrees, help="values for {degree} in the formula, such as 1-10")
-    add("--weights", metavar="COLUMN")
-    add("--offset", metavar="COLUMN")
+    for name in _VALUE_FLAGS:
+        add(f"--{name}", metavar="COLUMN")
     add("--ridge", type=float, default=0.0, help="L2 penalty")
     add = parser.add_argument_group("cross-validation").add_argument
     add("-K", type=int, help="number of folds (default: leave-one-out)")
     add("--seed", type=int, help="as in R's set.seed")
     add("--cost", default="mse", choices=list(COSTS))
-    for name in ("folds", "strata", "groups"):
+    for name in _LABEL_FLAGS:
         add(f"--{name}", metavar="COLUMN")
     add("--repeats", type=int, default=1)
     add("--unseen", default="raise", choices=["raise", "skip"], help="for rows with a new level")
     add("--n-jobs", type=int, help="number of workers")
     add = parser.add_argument_group("file").add_argument
-    add("--sep", default=",", help="field separator, such as ';' or tab")
-    add("--decimal", default=".", help="decimal mark")
+    add("--sep", type=_separator, help="field separator, if not a comma, ';', '|', tab or space")
+    add("--decimal", type=_character, help="decimal mark (default: a point)")
+    add("--thousands", type=_character, help="mark between groups of digits")
+    add("--date-order", choices=DATE_ORDERS, help="for dates such as 01/02/2024")
     add("--encoding", default="utf-8")
     add(
         "--na",
@@ -76,22 +116,30 @@ def _parser() -> argparse.ArgumentParser:
         metavar="TEXT",
         help="a further mark for missing values",
     )
-    add("--skip-rows", type=int, default=0, metavar="N", help="lines above the header")
+    add("--skip-rows", type=_count, default=0, metavar="N", help="lines to ignore at the top")
+    add("--names", type=_names, metavar="A,B,C", help="column names, for a file with no header")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print JSON")
     add("--plot", metavar="FILE", help="save a plot, such as errors.png")
     return parser
 
 
+def _read(arguments: argparse.Namespace) -> pd.DataFrame:
+    if arguments.thousands == (arguments.decimal or "."):
+        raise CVGLMError("--thousands and --decimal must differ. For 1.234,5 pass --decimal ','.")
+    described = {field.name: getattr(arguments, field.name) for field in fields(FileOptions)}
+
+    def columns(flags: Sequence[str]) -> list[str]:
+        return [getattr(arguments, flag) for flag in flags if getattr(arguments, flag)]
+
+    formulas = [formula.replace("{degree}", "1") for formula in arguments.formula]
+    wanted = wanted_columns(formulas, columns(_LABEL_FLAGS), columns(_VALUE_FLAGS))
+    return read_table(FileOptions(**described), wanted)
+
+
 def _run(arguments: argparse.Namespace) -> Outcome:
-    data = read_table(
-        arguments.file,
-        arguments.sep,
-        arguments.decimal,
-        arguments.encoding,
-        arguments.na,
-        arguments.skip_rows,
-    )
+    data = _read(arguments)
     options = {name: getattr(arguments, name) for name in _PASSED_ON.split()}
     formulas = arguments.formula
     if arguments.degrees is not None:
@@ -152,6 +200,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _report("warning", message)
+            # The reader reads such a column again, with one type for the whole file.
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             outcome = _run(arguments)
             print(json.dumps(_as_json(outcome), indent=2) if arguments.json else outcome)
             if arguments.plot:

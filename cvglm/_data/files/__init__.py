@@ -1,0 +1,1 @@
+"""From the command's data file to a table."""
