@@ -37,7 +37,7 @@ _AS_FLAGS = {
         "1 234,5, add --thousands '.' or ' ' to --decimal ','"
     ),
     "with na_values=": "with --na",
-    "convert it with pd.to_numeric": "check --decimal",
+    "convert it with pd.to_numeric": "check --decimal and --thousands",
     "unseen='skip'": "--unseen skip",
     "ridge=1": "--ridge 1",
     "family='binomial'": "--family binomial",

@@ -71,7 +71,7 @@ def _numbers(texts: pd.Series, options: FileOptions, is_label: bool) -> pd.Serie
         if old and old != new:
             plain = [text.replace(old, new) for text in plain]
     # An integer is written 7.0 by programs that keep it as a float, and it is still the same id.
-    plain = [text.removesuffix(".0") or "0" for text in plain]
+    plain = [text.removesuffix(".0") if text[-3:-2].isdigit() else text for text in plain]
     values: Any = np.array(plain, dtype=float)
     is_integers = all(text.lstrip("+-").isdigit() for text in plain)
     if is_integers and np.all(np.abs(values) < 2.0**63):
