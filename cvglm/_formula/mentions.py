@@ -14,15 +14,20 @@ def wanted_columns(formulas: list[str], labels: list[str], values: list[str]) ->
     """``labels`` and ``values`` are further columns, such as the groups and the weights."""
     trees = [parse(formula) for formula in formulas]
     nodes = [node for tree in trees for side in tree for node in _operands(side)]
-    as_text = {id(node) for _, predictors in trees for node in _removed(predictors)}
-    as_text |= {id(operand) for node in nodes for operand in _used_as_text(node)}
+    # Among several formulas, one can use through its dot a column that another removes.
+    removed = set(map(id, _removed(trees[0][1]))) if len(trees) == 1 else set()
+    kept = [node for node in nodes if id(node) not in removed]
+    as_text = {id(operand) for node in nodes for operand in _used_as_text(node)}
     # Python's own syntax is kept whole, and so any column may be used inside it.
     has_dot = any(node.kind in ("dot", "python") for node in nodes)
     label_keys, value_keys = frozenset(map(name_key, labels)), frozenset(map(name_key, values))
+    flag_keys = label_keys | value_keys
+    named = _keys(nodes) | flag_keys
     return Wanted(
         response=frozenset(name_key(n.value) for n in _operands(trees[0][0]) if n.kind == "name"),
-        named=_keys(nodes) | label_keys | value_keys,
-        values=_keys(node for node in nodes if id(node) not in as_text) | value_keys,
+        named=named,
+        removed=named - _keys(kept) - flag_keys,
+        values=_keys(node for node in kept if id(node) not in as_text) | value_keys,
         labels=label_keys,
         has_dot=has_dot,
     )
@@ -39,8 +44,11 @@ def _operands(node: Node) -> Iterator[Node]:
 def _removed(predictors: Node) -> Iterator[Node]:
     """The terms that are subtracted, as ``id`` is in ``y ~ . - id``."""
     if predictors.kind == "chain":
-        operands = zip(predictors.value, predictors.children[1:], strict=True)
-        yield from (operand for operator, operand in operands if operator == "-")
+        # A dot that is crossed or added back, as in `.^2 - x`, still uses the column.
+        has_plain_dot = predictors.children[0].kind == "dot"
+        if has_plain_dot and sum(node.kind == "dot" for node in predictors.walk()) == 1:
+            operands = zip(predictors.value, predictors.children[1:], strict=True)
+            yield from (operand for operator, operand in operands if operator == "-")
 
 
 def _used_as_text(node: Node) -> tuple[Node, ...]:

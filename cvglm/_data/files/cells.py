@@ -1,7 +1,6 @@
 """Decides from all the values of a text column whether it holds numbers, dates or labels."""
 
 import re
-import unicodedata
 from typing import Any
 
 import numpy as np
@@ -17,31 +16,33 @@ _LOGICALS = {"true": True, "false": False}
 def interpret(column: pd.Series, options: FileOptions, wanted: Wanted) -> pd.Series:
     name = str(column.name)
     codes, spellings = pd.factorize(column)  # each distinct spelling is then handled only once
-    marks = set(options.missing_marks)
-    tidied = (_tidy(spelling) for spelling in spellings.tolist())
-    text_codes, distinct = pd.factorize(
-        np.array([None if text in marks else text for text in tidied], dtype=object)
-    )
-    texts = pd.Series(distinct, dtype=object, name=name)
+    tidied = _tidy(pd.Series(spellings, name=name), options)
+    is_unchanged = tidied.equals(pd.Series(spellings))
+    if is_unchanged:
+        texts = tidied
+    else:
+        text_codes, distinct = pd.factorize(tidied)
+        codes, texts = np.append(text_codes, -1)[codes], pd.Series(distinct, name=name)
     is_label = name_key(name) in wanted.labels
     values = _numbers(texts, options, is_label)
-    if values is None and all(text.lower() in _LOGICALS for text in distinct):
+    if values is None and all(text.lower() in _LOGICALS for text in texts):
         values = texts.str.lower().map(_LOGICALS).astype("boolean")
     if values is None and wanted.needs_values(name):
         values = read_dates(texts, options.date_order)
     elif values is None and is_label:
         values = _dates_as_labels(texts, options)
-    if values is None:
-        values = texts
-    rows = np.append(text_codes, -1)[codes]
-    return pd.Series(values.array.take(rows, allow_fill=True), index=column.index, name=name)
+    if values is None and is_unchanged:
+        return column
+    values = texts if values is None else values
+    return pd.Series(values.array.take(codes, allow_fill=True), index=column.index, name=name)
 
 
-def _tidy(spelling: str) -> str:
-    """Without the differences that cannot be seen on a screen."""
-    if spelling.isascii():
-        return spelling.strip()
-    return re.sub("[\xa0\u202f]", " ", unicodedata.normalize("NFC", spelling)).strip()
+def _tidy(spellings: pd.Series, options: FileOptions) -> pd.Series:
+    """Without the differences that cannot be seen on a screen, and with missing values marked."""
+    spellings = spellings.str.normalize("NFC").str.strip()
+    for no_break_space in "\xa0\u202f":
+        spellings = spellings.str.replace(no_break_space, " ")
+    return spellings.mask(spellings.isin(options.missing_marks))
 
 
 def _dates_as_labels(texts: pd.Series, options: FileOptions) -> pd.Series | None:

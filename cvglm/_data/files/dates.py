@@ -51,7 +51,7 @@ def read_dates(texts: pd.Series, order: str | None) -> pd.Series | None:
     first = texts.head(_GLANCE)
     if 2 * sum(bool(_DATE.fullmatch(text)) for text in first) <= len(first):
         return None
-    parts = texts.str.extract(f"^{_DATE.pattern}$", flags=re.IGNORECASE)
+    parts = texts.astype(object).str.extract(f"^{_DATE.pattern}$", flags=re.IGNORECASE)
     days = _days(texts, parts, order)
     if days is None:
         return None

@@ -1,11 +1,13 @@
 """Reads the rows of a text table, and makes sure that each value is under its own heading."""
 
+import codecs
 import io
 import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cvglm._common.wording import counted, plural, warn
@@ -24,15 +26,16 @@ from cvglm._data.files.request import FileOptions, Wanted, name_key
 from cvglm.exceptions import CVGLMError
 
 _LARGEST_EXACT_INTEGER = 2.0**53  # beyond this, different ids can round to one float
+_BLOCK = 2**17  # bytes, which fit in a processor's cache
 _ROWS_CHECKED = 100  # enough to see how a file spells its numbers
 _DECIMAL_COMMA = re.compile(r"-?[\d.]+,(?:\d\d?|\d{4,})|-?0,\d+")
 _POINT_OR_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 def header_of(content: bytes, options: FileOptions, wanted: Wanted) -> Header:
-    """``content`` is UTF-8 with Unix line ends, here and below."""
+    """``content`` is UTF-8 whose lines end with LF or CRLF, here and below."""
     top = islice(io.BytesIO(content), options.skip_rows + SEARCHED_LINES)
-    return find_header([line.decode().rstrip("\n") for line in top], options, wanted)
+    return find_header([line.decode("utf-8-sig").rstrip("\r\n") for line in top], options, wanted)
 
 
 def read_delimited(content: bytes, options: FileOptions, wanted: Wanted) -> pd.DataFrame:
@@ -45,19 +48,23 @@ def read_delimited(content: bytes, options: FileOptions, wanted: Wanted) -> pd.D
         names[min(names)] = "X"  # R's read.csv gives this name to a column of row names
     # Any other column with no name is row names too, or a spreadsheet's padding.
     names = {place: name for place, name in names.items() if name}
-    labels = [place for place, name in names.items() if name_key(name) in wanted.labels]
+    used = [place for place, name in names.items() if wanted.is_used(name)]
     if options.decimal is None:
-        body.check_points([place for place, name in names.items() if wanted.is_used(name)])
-    table = body.read(labels)
-    for place, name in names.items():
-        if place in labels:
-            table[place] = table[place].astype(object)
-        elif wanted.is_used(name):
-            body.settle_type(table, place)
+        body.check_points(used)
+    table = body.read(used, labels=[p for p in used if name_key(names[p]) in wanted.labels])
     table.index = pd.Index(table[0]).rename(None) if header.has_row_names else table.index + 1
     if not table.index.is_unique:
         raise body.misfit_error(header.first_row + 1, header.n_columns + 1)
     return table[list(names)].set_axis(list(names.values()), axis="columns")
+
+
+def _is_faithful(column: pd.Series, is_label: bool) -> bool:
+    """Whether pandas' reading of a column keeps equal values equal, and others distinct."""
+    if column.dtype.kind == "f":
+        return not is_label and not (np.abs(column.to_numpy()) >= _LARGEST_EXACT_INTEGER).any()
+    # pandas infers a type for each block of a long file, which is much faster than doing so
+    # once. But then 7 can be a number in one block and text in another.
+    return column.dtype != object or pd.api.types.infer_dtype(column) in ("string", "boolean")
 
 
 class _Body:
@@ -68,36 +75,29 @@ class _Body:
         self.n_fields = header.n_columns + header.has_row_names
         self.width = max([len(header.names), *map(len, header.rows)])
         self.start = sum(map(len, islice(io.BytesIO(content), header.first_row)))
-        if header.line:  # files that were joined repeat it, perhaps after a byte-order mark
-            line = header.line.encode() + b"\n"
-            if content.find(line, self.start) >= 0:
-                repeat = b"(?m)^(?:\xef\xbb\xbf)?" + re.escape(line)
-                content, self.start = re.sub(repeat, b"\n", content[self.start :]), 0
+        if self.start == 0:
+            content = content.removeprefix(codecs.BOM_UTF8)
         if self.sep == WIDE_SPACES:
             content, self.start = with_tabs(content[self.start :].decode()).encode(), 0
             self.sep = "\t"
         self.content = content
 
-    def read(self, labels: list[int]) -> pd.DataFrame:
-        """The columns at ``labels`` keep their spelling, so that 1.1 and 1.10 are two groups."""
-        marks = self.options.missing_marks
-
-        def parse() -> pd.DataFrame:
-            return self._parse(
-                dtype=dict.fromkeys(labels, "category"),
-                na_values={p: [] if p in labels else marks for p in range(self.width + 1)},
-            )
-
+    def read(self, used: list[int], labels: list[int]) -> pd.DataFrame:
+        """The columns at ``labels`` are text if numbers could merge ids, as with 1.1 and 1.10."""
+        as_text = labels if labels and self._has_leading_zeros() else []
         try:
-            table = parse()
+            table = self._parse(as_text)
         except pd.errors.ParserError:  # a later line has more separators than the first ones
             self.width = max(self.width, *(len(row) for _, row in self._numbered_rows()))
-            table = parse()
-        last = table[self.n_fields - 1]
-        has_gaps = (last.eq("") if self.n_fields - 1 in labels else last.isna()).any()
-        if table.loc[:, self._n_headed() :].notna().any(axis=None) or (
-            has_gaps and not self._has_all_separators(len(table))
-        ):
+            table = self._parse(as_text)
+        if self._remove_repeated_headers(table):
+            table = self._parse(as_text)
+        unfaithful = [p for p in used if not _is_faithful(table[p], is_label=p in labels)]
+        if unfaithful:
+            table = self._parse(as_text + unfaithful)
+        has_strays = any(table[place].count() for place in table.columns[self._n_headed() :])
+        may_be_short = table[self.n_fields - 1].hasnans and not self._has_all_separators(len(table))
+        if has_strays or may_be_short:
             self._check_each_line()
         return table
 
@@ -112,21 +112,6 @@ class _Body:
                     f"{self.options.title} has both {commas[0]} and {points[0]}. Pass --decimal "
                     "',' --thousands '.' if the comma is the decimal mark, or else --decimal '.'."
                 )
-
-    def settle_type(self, table: pd.DataFrame, place: int) -> None:
-        """Reads a column again as text if pandas' first reading lost something.
-
-        pandas infers a type for each block of a long file, which is much faster than doing so
-        once. But then 7 is a number in one block and text in another.
-        """
-        column = table[place]
-        if column.dtype.kind == "f":
-            is_faithful = not (column.abs() >= _LARGEST_EXACT_INTEGER).any()
-        else:
-            kind = pd.api.types.infer_dtype(column)
-            is_faithful = column.dtype != object or kind in ("string", "boolean")
-        if not is_faithful:
-            table[place] = self._parse(dtype={place: str})[place]
 
     def misfit_error(self, line_number: int, n_found: int) -> CVGLMError:
         source = "its header has" if self.options.names is None else "--names gives"
@@ -146,7 +131,7 @@ class _Body:
         stream.seek(self.start)
         return stream
 
-    def _parse(self, **settings: Any) -> pd.DataFrame:
+    def _parse(self, as_text: list[int]) -> pd.DataFrame:
         return pd.read_csv(
             self._stream(),
             sep=self.sep,
@@ -156,8 +141,38 @@ class _Body:
             decimal=self.options.decimal_mark,
             skipinitialspace=True,
             keep_default_na=False,
-            **settings,
+            na_values=self.options.missing_marks,
+            dtype=dict.fromkeys(as_text, object),
         )
+
+    def _remove_repeated_headers(self, table: pd.DataFrame) -> bool:
+        """Files that were joined repeat the header, perhaps after a byte-order mark."""
+        if not self.header.line:
+            return False
+        names = enumerate(self.header.names)
+        if any(name[:1].isalpha() and table[place].dtype.kind in "if" for place, name in names):
+            return False  # a repeat would have made that column text
+        line = self.header.line
+        line = (with_tabs(line) if self.header.sep == WIDE_SPACES else line).encode()
+        if self.content.find(line, self.start) < 0:
+            return False
+        repeat = b"(?m)^(?:\xef\xbb\xbf)?" + re.escape(line) + b"\r?$"
+        self.content, self.start = re.sub(repeat, b"", self.content[self.start :]), 0
+        return True
+
+    def _blocks(self) -> Iterator[Any]:
+        """The bytes as arrays, which numpy searches many times faster than ``re`` does."""
+        codes = np.frombuffer(self.content, dtype=np.uint8, offset=self.start)
+        return (codes[k : k + _BLOCK + 2] for k in range(0, len(codes), _BLOCK))
+
+    def _has_leading_zeros(self) -> bool:
+        """Whether any field starts as 007 does."""
+        for block in self._blocks():
+            before, zero, after = block[:-2], block[1:-1], block[2:]
+            starts_field = (before <= ord('"')) | (before == ord(self.sep[0]))  # spaces too
+            if np.any(starts_field & (zero == ord("0")) & (after - ord("0") < 10)):
+                return True
+        return re.match(rb"0\d", self._stream().read(2)) is not None
 
     def _numbered_rows(self) -> Iterator[tuple[int, list[str]]]:
         lines = (line.decode() for line in self._stream())
@@ -165,8 +180,10 @@ class _Body:
 
     def _has_all_separators(self, n_rows: int) -> bool:
         """A quick way to see that no line is short, which spares a look at each one."""
-        found = self.content.count(self.sep.encode(), self.start)
-        return self.sep != SPACES and found == n_rows * (self.width - 1)
+        if self.sep == SPACES:
+            return False
+        found = sum(np.count_nonzero(block[:_BLOCK] == ord(self.sep)) for block in self._blocks())
+        return found == n_rows * (self.width - 1)
 
     def _check_each_line(self) -> None:
         n_headed, short = self._n_headed(), []

@@ -89,7 +89,7 @@ def split(lines: Iterable[str], sep: str) -> Iterator[list[str]]:
 
 def with_tabs(text: str) -> str:
     """Text whose fields are set apart by wide spaces, with a tab in place of each."""
-    return re.sub(r"[ \t]{2,}", "\t", re.sub(r"(?m)^[ \t]+|[ \t]+$", "", text))
+    return re.sub(r"[ \t]{2,}", "\t", re.sub(r"(?m)^[ \t]+|[ \t\r]+$", "", text))
 
 
 def filled_width(fields: list[str]) -> int:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -28,6 +29,7 @@ _SPREADSHEETS = {
 _PARQUET = {".parquet": "pyarrow", ".pq": "pyarrow"}
 _PACKAGES = {**_SPREADSHEETS, **_PARQUET, ".zst": "zstandard"}
 _COMPRESSIONS = {".gz", ".bz2", ".xz", ".zip", ".zst"}
+_FIRST_BYTES = 2**20  # enough to reach the end of even a very long header
 _TOTALS = {"total", "totals", "grand total", "sum"}
 _ROUNDING_OF_A_TOTAL = 1e-3  # relative, since a sheet may show fewer digits than it added up
 
@@ -74,8 +76,9 @@ def _read_format(suffixes: list[str], options: FileOptions, wanted: Wanted) -> p
         return _numbered(pd.read_parquet(io.BytesIO(content), dtype_backend="numpy_nullable"))
     if kind == ".dta":
         return _numbered(_read_stata(content))
-    content = content.decode(options.encoding).removeprefix("\ufeff").encode()
-    if b"\r" in content:
+    if options.encoding != "utf-8":
+        content = content.decode(options.encoding).encode()
+    if re.search(rb"\r[^\n]", content[:_FIRST_BYTES]):  # old Macs end a line with CR alone
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return read_delimited(content, options, wanted)
 

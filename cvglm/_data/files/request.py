@@ -41,12 +41,14 @@ class Wanted:
 
     response: frozenset[str]
     named: frozenset[str]  # all of them, the response included
+    removed: frozenset[str]  # those that are mentioned only to be left out of `.`
     values: frozenset[str]  # those whose values count, so that dates must be read as dates
     labels: frozenset[str]  # those that say which rows belong together
     has_dot: bool
 
     def is_used(self, column: str) -> bool:
-        return self.has_dot or name_key(column) in self.named
+        key = name_key(column)
+        return (self.has_dot or key in self.named) and key not in self.removed
 
     def needs_values(self, column: str) -> bool:
         key = name_key(column)
