@@ -43,9 +43,9 @@ def _operands(node: Node) -> Iterator[Node]:
 
 def _removed(predictors: Node) -> Iterator[Node]:
     """The terms that are subtracted, as ``id`` is in ``y ~ . - id``."""
-    if predictors.kind == "chain":
-        # A dot that is crossed or added back, as in `.^2 - x`, still uses the column.
-        has_plain_dot = predictors.children[0].kind == "dot"
+    if predictors.kind == "chain" and predictors.value[0] in ("+", "-"):
+        # A dot that is crossed, as in `.^2 - x`, still uses the column.
+        has_plain_dot = any(child.kind == "dot" for child in predictors.children)
         if has_plain_dot and sum(node.kind == "dot" for node in predictors.walk()) == 1:
             operands = zip(predictors.value, predictors.children[1:], strict=True)
             yield from (operand for operator, operand in operands if operator == "-")

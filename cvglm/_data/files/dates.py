@@ -41,14 +41,15 @@ _LAST_SHORT_YEAR = 68  # R and POSIX read 00 to 68 as 20xx, and 69 to 99 as 19xx
 
 def read_dates(texts: pd.Series, order: str | None) -> pd.Series | None:
     """The dates or times for a column's distinct ``texts``, or ``None`` if they are labels."""
-    if all(map(_ISO_DATE.fullmatch, texts)):  # by far the commonest spelling, and the quickest
+    first = texts.head(_GLANCE)
+    # This is by far the commonest spelling, and pandas reads it quickest.
+    if all(map(_ISO_DATE.fullmatch, first)) and texts.str.fullmatch(_ISO_DATE.pattern).all():
         return _complete(texts, pd.to_datetime(texts, format="ISO8601", errors="coerce"))
     if all(map(_YEAR_AND_MONTH.fullmatch, texts)) and not all(map(_is_season, texts)):
         return pd.to_datetime(texts, format="mixed")
     # Dilutions such as 1:10 and 1:20 are shorter than most times of day.
     if all(map(_TIME_OF_DAY.fullmatch, texts)) and max(map(len, texts)) > len("1:10"):
         return _complete(texts, _since_midnight(texts))
-    first = texts.head(_GLANCE)
     if 2 * sum(bool(_DATE.fullmatch(text)) for text in first) <= len(first):
         return None
     parts = texts.astype(object).str.extract(f"^{_DATE.pattern}$", flags=re.IGNORECASE)

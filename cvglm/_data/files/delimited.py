@@ -61,7 +61,9 @@ def read_delimited(content: bytes, options: FileOptions, wanted: Wanted) -> pd.D
 def _is_faithful(column: pd.Series, is_label: bool) -> bool:
     """Whether pandas' reading of a column keeps equal values equal, and others distinct."""
     if column.dtype.kind == "f":
-        return not is_label and not (np.abs(column.to_numpy()) >= _LARGEST_EXACT_INTEGER).any()
+        values = column.to_numpy()
+        largest = max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0))
+        return not is_label and largest < _LARGEST_EXACT_INTEGER
     # pandas infers a type for each block of a long file, which is much faster than doing so
     # once. But then 7 can be a number in one block and text in another.
     return column.dtype != object or pd.api.types.infer_dtype(column) in ("string", "boolean")
@@ -152,8 +154,8 @@ class _Body:
         names = enumerate(self.header.names)
         if any(name[:1].isalpha() and table[place].dtype.kind in "if" for place, name in names):
             return False  # a repeat would have made that column text
-        line = self.header.line
-        line = (with_tabs(line) if self.header.sep == WIDE_SPACES else line).encode()
+        text = self.header.line
+        line = (with_tabs(text) if self.header.sep == WIDE_SPACES else text).encode()
         if self.content.find(line, self.start) < 0:
             return False
         repeat = b"(?m)^(?:\xef\xbb\xbf)?" + re.escape(line) + b"\r?$"

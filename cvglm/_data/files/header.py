@@ -123,7 +123,9 @@ def find_header(lines: list[str], options: FileOptions, wanted: Wanted) -> Heade
 
     # Only a line's first appearance counts, as files that were joined repeat their header.
     firsts = sorted({lines[place]: place for place in reversed(places)}.values())
-    mentions = [p for p in firsts if any(key in name_key(lines[p]) for key in wanted.response)]
+    words = [max(key.split("."), key=len) for key in wanted.response]
+    folded = ((p, unicodedata.normalize("NFC", lines[p]).casefold()) for p in firsts)
+    mentions = [place for place, line in folded if any(word in line for word in words)]
     # The first lines are always tried, so that a misspelt response is reported as just that.
     tried = sorted({*firsts[:_ROWS_COMPARED], *mentions[: 5 * _ROWS_COMPARED]})
     readings = (
