@@ -16,7 +16,7 @@ from cvglm import __version__
 from cvglm._api import cv_glm
 from cvglm._comparison import Comparison, compare_degrees, compare_models
 from cvglm._data.files.dates import DATE_ORDERS
-from cvglm._data.files.header import SPACES, WIDE_SPACES
+from cvglm._data.files.lines import SPACES, WIDE_SPACES
 from cvglm._data.files.reading import read_table
 from cvglm._data.files.request import FileOptions
 from cvglm._formula.mentions import wanted_columns

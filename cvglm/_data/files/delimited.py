@@ -11,17 +11,8 @@ import numpy as np
 import pandas as pd
 
 from cvglm._common.wording import counted, plural, warn
-from cvglm._data.files.header import (
-    SEARCHED_LINES,
-    SPACES,
-    WIDE_SPACES,
-    Header,
-    check_names,
-    filled_width,
-    find_header,
-    split,
-    with_tabs,
-)
+from cvglm._data.files.header import SEARCHED_LINES, check_names, find_header
+from cvglm._data.files.lines import SPACES, WIDE_SPACES, Header, filled_width, split, with_tabs
 from cvglm._data.files.request import FileOptions, Wanted, name_key
 from cvglm.exceptions import CVGLMError
 
@@ -194,7 +185,7 @@ class _Body:
                 raise self.misfit_error(number, filled_width(row))
             if len(row) < self.n_fields and any(row):
                 # Spaces cannot show which value is absent, so later ones may have moved left.
-                if self.header.sep in (SPACES, WIDE_SPACES):
+                if self.header.is_spaced:
                     raise self.misfit_error(number, len(row))
                 short.append(number)
         if short:
