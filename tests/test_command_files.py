@@ -124,9 +124,25 @@ def test_names_with_separators_in_them(table, command, sep, other):
     assert command("Cars\n" + text, formula="miles.per.gallon ~ .") == clean(table)
 
 
+def test_a_title_that_fits_the_rows(table, command):
+    text = "Response,mpg\nYear,1974\n" + csv(table[["wt", "mpg"]])
+    assert command(text) == clean(table, "mpg ~ wt")
+    assert command(
+        "mpg of old cars\n" + csv(table.rename(columns={"hp": "2020"}), sep=" ")
+    ) == clean(table)
+
+
+def test_aligned_columns_are_neither_shifted_nor_joined(table, command):
+    assert command(table.rename(columns={"hp": "horse power"}).to_string()) == clean(table)
+    rows = (f"{k:3}  {k % 3} {'b c' if k % 2 else 'e d'}\n" for k in range(20))
+    assert "fields" in command("mpg  a kin\n" + "".join(rows))
+
+
 def test_a_value_that_spells_the_response_is_no_header(table, command):
     table = table.rename(columns={"mpg": "y"}).assign(kind=np.resize(["y", "n"], 32))
     assert command(csv(table), formula="y ~ .") == clean(table, "y ~ .")
+    margins = csv(table.assign(a=1, b=2), header=["y", "wt", "hp", "kind", "", ""])
+    assert command(margins, formula="y ~ .") == clean(table, "y ~ .")
     words = pd.DataFrame({"y": np.resize(["y", "n", "n"], 32), "x": table.kind})
     found = command(csv(words), "--family", "binomial", formula="y ~ .")
     assert found == clean(words, "y ~ .", family="binomial")

@@ -78,7 +78,7 @@ def _is_row_of(line: Header, earlier: Header, options: FileOptions, wanted: Want
     """A value can spell the response's name, as in a column of y and n."""
     return (
         (line.sep == earlier.sep or (line.is_spaced and earlier.is_spaced))
-        and line.n_columns <= earlier.n_columns + 1
+        and line.n_columns <= len(earlier.names) + 1
         and earlier.n_columns > 1
         and (0, 0) < line.names_found(wanted) <= earlier.names_found(wanted)
         and _has_values(line.names, options)
