@@ -148,6 +148,14 @@ def test_a_value_that_spells_the_response_is_no_header(table, command):
     assert found == clean(words, "y ~ .", family="binomial")
 
 
+def test_a_number_is_not_taken_for_the_name_that_r_would_give_it(table, command):
+    table = table.assign(X1=np.arange(32) % 12)
+    assert command(csv(table), formula="X1 ~ .") == clean(table, "X1 ~ .")
+    assert "not a column" in command(csv(table), formula="X2 ~ .")
+    years = table.rename(columns={"mpg": "2020"})
+    assert command("Cars\n" + csv(years), formula="`2020` ~ .") == clean(table)
+
+
 def test_one_column_and_row_numbers_by_name(table, command):
     assert command(csv(table[["mpg"]]), formula="mpg ~ 1") == clean(table, "mpg ~ 1")
     assert command(table.to_csv(), formula="mpg ~ X") == clean(table.reset_index(), "mpg ~ index")

@@ -4,11 +4,18 @@ pandas' own search for a separator (``sep=None``) knows nothing of the names. It
 ``response|dose|sex`` at the letter s, and ``mpg;weight, kg`` at the comma.
 """
 
-import re
 import unicodedata
 from bisect import bisect_left
 
-from cvglm._data.files.lines import SPACES, WIDE_SPACES, Header, filled_width, split
+from cvglm._data.files.lines import (
+    NUMBER_OR_DATE,
+    SPACES,
+    WIDE_SPACES,
+    Header,
+    filled_width,
+    heading_key,
+    split,
+)
 from cvglm._data.files.request import FileOptions, Wanted, name_key
 from cvglm.exceptions import CVGLMError
 
@@ -17,7 +24,6 @@ _SEPARATORS = (",", ";", "\t", "|", SPACES, WIDE_SPACES)
 SEARCHED_LINES = 1000
 _ROWS_COMPARED = 10  # enough to tell a header, which rows follow, from a title, which they do not
 _RIVALS = _ROWS_COMPARED // 2  # so that each has some rows of its own to be judged by
-_NUMBER_OR_DATE = re.compile(r"[-+.]?\d[-+\d.,:/eE ]*")
 
 
 def find_header(lines: list[str], options: FileOptions, wanted: Wanted) -> Header:
@@ -64,14 +70,14 @@ def find_header(lines: list[str], options: FileOptions, wanted: Wanted) -> Heade
 
 def _has_values(fields: list[str], options: FileOptions) -> bool:
     marks = options.missing_marks
-    return any(_NUMBER_OR_DATE.fullmatch(field) or field in marks for field in fields if field)
+    return any(NUMBER_OR_DATE.fullmatch(field) or field in marks for field in fields if field)
 
 
 def _heads_numbers(fields: list[str], rows: list[list[str]], wanted: Wanted) -> bool:
     """Whether the response is named among ``fields``, with numbers under it in most ``rows``."""
-    places = [place for place, field in enumerate(fields) if name_key(field) in wanted.response]
+    places = [place for place, field in enumerate(fields) if heading_key(field) in wanted.response]
     cells = [cell for row in rows for place in places for cell in row[place : place + 1]]
-    return 2 * sum(bool(_NUMBER_OR_DATE.fullmatch(cell)) for cell in cells) > len(cells)
+    return 2 * sum(bool(NUMBER_OR_DATE.fullmatch(cell)) for cell in cells) > len(cells)
 
 
 def _is_row_of(line: Header, earlier: Header, options: FileOptions, wanted: Wanted) -> bool:
@@ -94,7 +100,7 @@ def _merit(header: Header, options: FileOptions, wanted: Wanted) -> tuple[int, .
         if not below or row == header.names or filled_width(row) < header.n_columns:
             return False
         return _heads_numbers(row, below, wanted) or (
-            any(name_key(field) in wanted.response for field in row)
+            any(heading_key(field) in wanted.response for field in row)
             and not _has_values(row, options)
             and all(_has_values(later, options) for later in below)
         )
@@ -106,11 +112,13 @@ def _merit(header: Header, options: FileOptions, wanted: Wanted) -> tuple[int, .
 
 def check_names(header: Header, options: FileOptions, wanted: Wanted) -> None:
     """Says what to pass if the best line found is plainly no header."""
-    if options.names is not None or any(header.names_found(wanted)):
+    # Here a heading such as 2020 counts too, but only if the whole response is there.
+    has_response = wanted.response <= set(map(name_key, header.names))
+    if options.names is not None or has_response or any(header.names_found(wanted)):
         return
     if "\0" in header.line:
         raise encoding_error(options)
-    if any(map(_NUMBER_OR_DATE.fullmatch, header.names)) or header.n_columns < 2:
+    if any(map(NUMBER_OR_DATE.fullmatch, header.names)) or header.n_columns < 2:
         raise CVGLMError(
             f"No line of {options.title} names the formula's columns. If it has no header, pass "
             "the names in order, as in --names y,x1,x2. Otherwise check the formula and --sep."

@@ -10,6 +10,7 @@ from cvglm._data.files.request import Wanted, name_key
 
 SPACES = r"\s+"
 WIDE_SPACES = r"\s{2,}"  # for a table lined up by eye, whose values have single spaces in them
+NUMBER_OR_DATE = re.compile(r"[-+.]?\d[-+\d.,:/eE ]*")
 
 
 @dataclass(frozen=True)
@@ -75,8 +76,13 @@ class Header:
 
     def names_found(self, wanted: Wanted) -> tuple[int, int]:
         """How many of the response's names it has, and how many of all the names in use."""
-        keys = set(map(name_key, self.names))
+        keys = set(map(heading_key, self.names))
         return len(keys & wanted.response), len(keys & wanted.named)
+
+
+def heading_key(field: str) -> str | None:
+    """R would name a column ``1`` as ``X1``, but a 1 is no sign that its line is the header."""
+    return None if NUMBER_OR_DATE.fullmatch(field) else name_key(field)
 
 
 def split(lines: Iterable[str], sep: str) -> Iterator[list[str]]:
