@@ -1,7 +1,6 @@
 """The caller's table, read one column at a time and never changed."""
 
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ import pandas as pd
 
 from cvglm._common.arrays import Floats
 from cvglm._common.wording import counted, show, suggestion
-from cvglm._data.block import side_by_side
 from cvglm._data.column_names import matching_column
 from cvglm._data.columns import Factor, as_factor, numbers, read_column
 from cvglm._data.containers import as_series, as_table, is_foreign
@@ -40,24 +38,14 @@ class Frame:
 
     def column(self, name: str) -> Any:
         if name not in self._columns:
-            self._columns[name] = _read(self._series(name), f"The column {show(name)}")
+            if self._counts[name] > 1:
+                raise CVGLMError(
+                    f"{self._counts[name]} columns are named {show(name)}. Rename or drop the "
+                    "duplicates."
+                )
+            series = self._fetch(self._places[name])
+            self._columns[name] = _read(series, f"The column {show(name)}")
         return self._columns[name]
-
-    def read_side_by_side(self, names: Sequence[str]) -> None:
-        """If these are all unread columns of doubles, copy them into the shape of a design."""
-        if names and all(name in self and name not in self._columns for name in names):
-            columns = [self._series(name) for name in names]
-            if all(column.dtype == np.dtype(float) for column in columns):
-                copies = side_by_side([column.to_numpy() for column in columns])
-                self._columns.update(zip(names, copies, strict=True))
-
-    def _series(self, name: str) -> pd.Series:
-        if self._counts[name] > 1:
-            raise CVGLMError(
-                f"{self._counts[name]} columns are named {show(name)}. Rename or drop the "
-                "duplicates."
-            )
-        return self._fetch(self._places[name])
 
     def vector(self, given: Any, what: str) -> Any:
         """A column by name, or values from outside: a Series by its labels, others by position."""

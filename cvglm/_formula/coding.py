@@ -17,7 +17,6 @@ import pandas as pd
 import patsy
 
 from cvglm._common.arrays import Floats
-from cvglm._data.block import shared_matrix
 from cvglm._data.columns import Factor
 from cvglm._formula.functions.bases import MOST_COLUMNS
 from cvglm._formula.memory import check_memory
@@ -75,10 +74,7 @@ class Coding:
         return [_KEY.sub(spelled, name) for name in self.info.column_names]
 
     def build(self, values: list[Any], n: int) -> Floats:
-        """The (n, p) design. It is read-only if it shares its memory with ``values``."""
-        is_plain = self.terms == ((), *((place,) for place in range(len(values))))
-        if is_plain and (shared := shared_matrix(values)) is not None:
-            return shared
+        """The (n, p) design, from each factor's values at n rows."""
         X = np.empty((n, len(self.parts)), order="F")
         for column, parts in zip(X.T, self.parts, strict=True):
             column[:] = parts[0].at(values[parts[0].place]) if parts else 1

@@ -10,7 +10,6 @@ import pandas as pd
 
 from cvglm._common.arrays import Bools, Floats, Ints
 from cvglm._common.wording import counted, show
-from cvglm._data.block import shared_matrix, side_by_side
 from cvglm._data.columns import Factor, as_pandas, missing, numbers, numeric_text_problem, take
 from cvglm._data.frame import Frame
 from cvglm._formula.coding import Coding, TermList, code_terms
@@ -90,7 +89,7 @@ class Design:
         """The design that has only these complete rows: a mask, or positions that may repeat."""
         design = replace(self, is_checked=True)
         if rows.dtype != bool or not rows.all():
-            columns = self._columns_at(rows)
+            columns = {key: take(column, rows) for key, column in self.columns.items()}
             values = {
                 e: take(value, rows)
                 if e.column is None and not e.learning
@@ -104,13 +103,6 @@ class Design:
             if expression.learning or not self.is_checked:
                 design._check_finite(expression, value, "")
         return design
-
-    def _columns_at(self, rows: Bools | Ints) -> dict[str, Any]:
-        columns = {key: take(column, rows) for key, column in self.columns.items()}
-        if shared_matrix([self.values[factor] for factor in self.factors]) is not None:
-            keys = [key for factor in self.factors for key in factor.columns]
-            columns.update(zip(keys, side_by_side([columns[key] for key in keys]), strict=True))
-        return columns
 
     def _check_finite(self, expression: Expression, value: Any, context: str) -> None:
         text = expression.node.span.text
