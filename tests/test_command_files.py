@@ -161,6 +161,23 @@ def test_one_column_and_row_numbers_by_name(table, command):
     assert command(table.to_csv(), formula="mpg ~ X") == clean(table.reset_index(), "mpg ~ index")
 
 
+def test_row_numbers_are_not_taken_for_a_column_x(table, command):
+    assert "not a column" in command(table.to_csv(), formula="mpg ~ x")
+    text = table.rename(columns={"wt": "x"}).to_csv()
+    assert "could mean" in command(text, formula="mpg ~ . - X")
+    assert command(text, formula="mpg ~ . - `Unnamed: 0`") == clean(table)
+
+
+def test_too_few_names_do_not_shift_the_columns(table, command):
+    text = table[["mpg", "wt"]].to_csv(header=False)
+    assert "--names gives 2" in command(text, "--names", "mpg,wt")
+
+
+def test_removing_a_column_leaves_one_with_a_shorter_name_as_dates(dated, command):
+    text = csv(dated.assign(**{"sold.by": 1}))
+    assert command(text, formula="mpg ~ . - sold.by") == clean(dated)
+
+
 def large(table, spelling):
     return table.assign(hp=[spelling(f"{value * 10.25:,.2f}") for value in table.hp])
 
@@ -235,6 +252,10 @@ def test_a_missing_or_damaged_file(command, capsys):
     assert "nowhere.csv" in capsys.readouterr().err
     for name in ("a.xlsx", "a.parquet", "a.dta", "a.csv.gz", "a.zip"):
         assert "Cannot read" in command("mpg,wt\n1,2\n", name=name)
+
+
+def test_a_parquet_file_with_nothing_in_it(command):
+    assert "no rows" in command(pd.DataFrame().to_parquet(), name="a.parquet")
 
 
 def test_short_lines_and_totals_are_reported(table, command):

@@ -15,21 +15,22 @@ def wanted_columns(formulas: list[str], labels: list[str], values: list[str]) ->
     trees = [parse(formula) for formula in formulas]
     nodes = [node for tree in trees for side in tree for node in _operands(side)]
     # Among several formulas, one can use through its dot a column that another removes.
-    removed = set(map(id, _removed(trees[0][1]))) if len(trees) == 1 else set()
-    kept = [node for node in nodes if id(node) not in removed]
-    as_text = {id(operand) for node in nodes for operand in _used_as_text(node)}
-    # Python's own syntax is kept whole, and so any column may be used inside it.
-    has_dot = any(node.kind in ("dot", "python") for node in nodes)
-    label_keys, value_keys = frozenset(map(name_key, labels)), frozenset(map(name_key, values))
-    flag_keys = label_keys | value_keys
-    named = _keys(nodes) | flag_keys
+    removed = list(_removed(trees[0][1])) if len(trees) == 1 else []
+    as_text = [operand for node in nodes for operand in _used_as_text(node)]
+
+    def other_than(some: list[Node]) -> list[str]:
+        places = set(map(id, some))  # equal nodes may stand in several places
+        return _with_stems(_names(node for node in nodes if id(node) not in places))
+
     return Wanted(
-        response=frozenset(name_key(n.value) for n in _operands(trees[0][0]) if n.kind == "name"),
-        named=named,
-        removed=named - _keys(kept) - flag_keys,
-        values=_keys(node for node in kept if id(node) not in as_text) | value_keys,
-        labels=label_keys,
-        has_dot=has_dot,
+        response=_keys(_names(_operands(trees[0][0]))),
+        named=_keys(other_than([]) + labels + values),
+        removed=_keys(_names(removed)) - _keys(other_than(removed) + labels + values),
+        as_text=_keys(_names(as_text) + labels) - _keys(other_than(removed + as_text) + values),
+        labels=_keys(labels),
+        spellings=frozenset(_names(nodes) + labels + values),
+        # Python's own syntax is kept whole, and so any column may be used inside it.
+        has_dot=any(node.kind in ("dot", "python") for node in nodes),
     )
 
 
@@ -63,9 +64,15 @@ def _used_as_text(node: Node) -> tuple[Node, ...]:
     return ()
 
 
-def _keys(nodes: Iterable[Node]) -> frozenset[str]:
+def _names(nodes: Iterable[Node]) -> list[str]:
+    return [node.value for node in nodes if node.kind == "name"]
+
+
+def _with_stems(names: list[str]) -> list[str]:
     """In ``sold.dt.year`` the column is ``sold``, so each leading part of a name counts too."""
-    names = [node.value.split(".") for node in nodes if node.kind == "name"]
-    return frozenset(
-        name_key(".".join(parts[:end])) for parts in names for end in range(1, len(parts) + 1)
-    ) - {""}
+    dotted = [name.split(".") for name in names]
+    return [".".join(parts[: last + 1]) for parts in dotted for last in range(len(parts))]
+
+
+def _keys(names: list[str]) -> frozenset[str]:
+    return frozenset(name_key(name) for name in names if name)

@@ -27,7 +27,7 @@ def interpret(column: pd.Series, options: FileOptions, wanted: Wanted) -> pd.Ser
     values = _numbers(texts, options, is_label)
     if values is None and all(text.lower() in _LOGICALS for text in texts):
         values = texts.str.lower().map(_LOGICALS).astype("boolean")
-    if values is None and wanted.needs_values(name):
+    if values is None and name_key(name) not in wanted.as_text:
         values = read_dates(texts, options.date_order)
     elif values is None and is_label:
         values = _dates_as_labels(texts, options)

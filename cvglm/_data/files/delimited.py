@@ -35,8 +35,11 @@ def read_delimited(content: bytes, options: FileOptions, wanted: Wanted) -> pd.D
     check_names(header, options, wanted)
     body = _Body(content, header, options)
     names = dict(enumerate(header.names, start=header.has_row_names))
-    if not header.names[0] and "x" in wanted.named and "x" not in map(name_key, header.names):
-        names[min(names)] = "X"  # R's read.csv gives this name to a column of row names
+    if not header.names[0] and "X" not in header.names and wanted.spellings & {"X", "Unnamed: 0"}:
+        # These are R's and pandas' names for a column of row names. Beside a column x the
+        # formula's X could mean either, and with pandas' name it is refused as unclear.
+        is_clear = "X" in wanted.spellings and "x" not in header.names
+        names[min(names)] = "X" if is_clear else "Unnamed: 0"
     # Any other column with no name is row names too, or a spreadsheet's padding.
     names = {place: name for place, name in names.items() if name}
     used = [place for place, name in names.items() if wanted.is_used(name)]

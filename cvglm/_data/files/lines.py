@@ -17,7 +17,7 @@ NUMBER_OR_DATE = re.compile(r"[-+.]?\d[-+\d.,:/eE ]*")
 class Header:
     names: list[str]  # with "" for a column that has no name
     sep: str
-    line: str
+    line: str  # empty if the user gave the names
     first_row: int  # the place of the line below it, counting from 0
     lines_below: list[str]  # the first few that are not blank
 
@@ -51,7 +51,7 @@ class Header:
     def has_row_names(self) -> bool:
         """R's ``write.table`` starts each row with its name, and gives that column no heading."""
         rows = self.rows
-        if self.n_columns < 2 or not rows:
+        if self.n_columns < 2 or not rows or not self.line:
             return False
         if self.is_spaced and "  " in self.line.rstrip():
             # In a table that is lined up, row names stand left of the first heading. A count of

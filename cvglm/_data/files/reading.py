@@ -48,16 +48,16 @@ def read_table(options: FileOptions, wanted: Wanted) -> pd.DataFrame:
         remedy = f"it needs {package}. Run: pip install -U {package}" if package else error
         raise CVGLMError(f"Cannot read {options.title}: {remedy}") from None
     except Exception as error:  # each reader and decompressor has its own errors for a bad file
-        reason = " ".join(str(error).split()).rstrip(".")
+        reason = " ".join(str(error).split()).rstrip(".") or type(error).__name__
         raise CVGLMError(f"Cannot read {options.title}: {reason}.") from None
     for place, name in enumerate(table.columns):
         column = table.iloc[:, place]
         if wanted.is_used(name) and pd.api.types.infer_dtype(column) == "string":
             table.isetitem(place, interpret(column, options, wanted))
-    if table.iloc[:, 0].hasnans:
+    if not table.empty and table.iloc[:, 0].hasnans:
         table = table.dropna(how="all")
-    if not len(table):
-        raise CVGLMError(f"{options.title} has a header but no rows.")
+    if table.empty:
+        raise CVGLMError(f"{options.title} has no rows of data.")
     return _without_totals(table, options)
 
 

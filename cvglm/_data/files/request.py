@@ -42,17 +42,14 @@ class Wanted:
     response: frozenset[str]
     named: frozenset[str]  # all of them, the response included
     removed: frozenset[str]  # those that are mentioned only to be left out of `.`
-    values: frozenset[str]  # those whose values count, so that dates must be read as dates
+    as_text: frozenset[str]  # those used only as labels, so that their dates need not be read
     labels: frozenset[str]  # those that say which rows belong together
+    spellings: frozenset[str]  # all of them again, but as typed
     has_dot: bool
 
     def is_used(self, column: str) -> bool:
         key = name_key(column)
         return (self.has_dot or key in self.named) and key not in self.removed
-
-    def needs_values(self, column: str) -> bool:
-        key = name_key(column)
-        return key in self.values or (self.has_dot and key not in self.named)
 
 
 def name_key(name: str) -> str:
