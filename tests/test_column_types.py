@@ -170,6 +170,7 @@ def assert_predicts_alike(found, expected):
     "store",
     [
         lambda rank: rank.astype("float16"),
+        lambda rank: pa.array(rank.to_numpy(np.float16)),
         lambda rank: rank.astype(np.longdouble),
         lambda rank: rank.to_numpy().astype(">i4"),
         lambda rank: rank.astype("Sparse[float]"),

@@ -5,6 +5,7 @@ import io
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from problems import assert_same
 
@@ -71,6 +72,16 @@ def test_columns_and_variables_come_before_a_match(cars):
     data, WT = cars.assign(HP=cars.wt, Float=0.0), 2  # noqa: F841 (the formula sees it)
     assert_same(cv_glm(data, "mpg ~ HP"), cv_glm(cars, "mpg ~ wt"))
     assert_same(cv_glm(data, "mpg ~ I(hp.astype(float)^WT)"), cv_glm(cars, "mpg ~ I(hp^2)"))
+
+
+def test_a_term_may_be_an_attribute_of_a_variable(cars):
+    assert_same(cv_glm(cars, "mpg ~ cars.wt + I(cars.wt^2)"), cv_glm(cars, "mpg ~ poly(wt, 2)"))
+
+
+@pytest.mark.parametrize("wrap", [pl.Series, pa.array, list])
+def test_a_vector_of_any_library_is_a_column(cars, wrap):
+    z = wrap(cars.wt.to_numpy())  # noqa: F841 (the formula sees it)
+    assert_same(cv_glm(cars, "mpg ~ log(z)"), cv_glm(cars, "mpg ~ log(wt)"))
 
 
 def test_two_matches_are_refused_by_name(cars):

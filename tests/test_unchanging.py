@@ -30,6 +30,11 @@ def capped_by_name(x):
     return x.clip(upper=globals()["CAP"])
 
 
+@functools.cache
+def cached_cap(value):
+    return min(value, CAP)
+
+
 def lazy_parts(result, new=NEW):
     fits = [result.fit, result.fold_fit(2)]
     parts = [part for fit in fits for part in (fit.params, fit.predict(new), fit.fittedvalues)]
@@ -162,7 +167,9 @@ def test_nested_cross_validation_after_an_edit(auto):
     assert_same(comparison.nested(K=4, seed=2), expected)
 
 
-@pytest.mark.parametrize("name", ["in_class", "in_module", "locked", "capped_by_name", "ufunc"])
+@pytest.mark.parametrize(
+    "name", ["in_class", "in_module", "locked", "capped_by_name", "ufunc", "cached"]
+)
 def test_what_cannot_be_copied_is_refused_once_it_changes(auto, name, monkeypatch):
     class Settings:
         cap = 3500.0
@@ -180,15 +187,31 @@ def test_what_cannot_be_copied_is_refused_once_it_changes(auto, name, monkeypatc
         with lock:
             return x.clip(upper=limits[0])
 
+    cached = np.vectorize(cached_cap)  # noqa: F841 (in the formula)
+    cached_cap.cache_clear()
     ufunc = np.frompyfunc(lambda value: min(value, limits[0]), 1, 1)  # noqa: F841 (in the formula)
     result = cv_glm(auto, f"mpg ~ {name}(weight)")
     expected = cv_glm(auto, "mpg ~ pmin(weight, 3500)").fit
     np.testing.assert_allclose(result.fold_fit(1).predict(NEW), expected.predict(NEW), rtol=1e-2)
     Settings.cap = module.cap = limits[0] = 3400.0
     monkeypatch.setitem(globals(), "CAP", 3400.0)
+    cached_cap.cache_clear()
     np.testing.assert_allclose(result.fit.params, expected.params)  # from the values that it gave
     with pytest.raises(CVGLMError, match=rf"{name}\(weight\).*no longer gives"):
         result.fit.predict(NEW)
+
+
+def test_a_summary_that_cannot_be_copied_is_refused_once_it_changes(auto):
+    lock, knots = threading.Lock(), [2500, 3500]
+
+    def knots_for(x):
+        with lock:
+            return knots
+
+    result = cv_glm(auto, "mpg ~ ns(weight, knots=knots_for(weight))", K=4, seed=1)
+    knots[0] = 2100
+    with pytest.raises(CVGLMError, match=r"knots_for\(weight\).*no longer gives"):
+        result.fold_fit(1)
 
 
 def test_an_object_with_a_finaliser_is_not_copied(auto):

@@ -138,6 +138,8 @@ def _read_objects(series: pd.Series) -> Any:
         raise CVGLMError("it holds lists or other containers, not single values") from None
     values = np.asarray(distinct, dtype=object)
     kind = pd.api.types.infer_dtype(values)
+    if kind == "complex":
+        return read_column(pd.Series(values.astype(complex)))
     if kind == "boolean":
         return logical(np.append(values.astype(float), np.nan)[codes])
     if all(isinstance(value, Real | Decimal) for value in values):

@@ -42,6 +42,18 @@ def as_series(vector: Any) -> pd.Series:
     return _from_list(list(vector))
 
 
+def shape_of(value: Any) -> tuple[int, ...]:
+    """The shape of an array, a table or nested lists, which is () for a single value."""
+    if isinstance(getattr(value, "shape", None), tuple):
+        return value.shape
+    if _is_from("pyarrow", value) and hasattr(value, "__len__"):
+        return (len(value),)
+    try:
+        return np.array(value, dtype=object).shape
+    except ValueError:  # arrays of different shapes
+        return (len(value),)
+
+
 def is_foreign(value: Any) -> bool:
     return _is_from("polars", value) or _is_from("pyarrow", value)
 
@@ -72,17 +84,13 @@ def _from_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:
     """pandas aligns the Series among them by label, and takes the others by position."""
     return pd.DataFrame(
         {
-            label: _by_position(as_series(column))
+            label: as_series(column).array
             if isinstance(column, list | tuple) or is_foreign(column)
             else column
             for label, column in columns.items()
         },
         copy=False,
     )
-
-
-def _by_position(series: pd.Series) -> pd.Index:
-    return pd.Index(series, dtype=series.dtype, tupleize_cols=False)
 
 
 def _from_list(values: list[Any]) -> pd.Series:

@@ -10,7 +10,7 @@ from cvglm._common.arrays import Floats
 from cvglm._common.wording import counted, show, suggestion
 from cvglm._data.column_names import matching_column
 from cvglm._data.columns import Factor, as_factor, numbers, read_column
-from cvglm._data.containers import as_series, as_table, is_foreign
+from cvglm._data.containers import as_series, as_table, shape_of
 from cvglm.exceptions import CVGLMError
 
 
@@ -57,7 +57,8 @@ class Frame:
             return self.column(name)
         if isinstance(given, pd.Series):
             return _read(self._aligned(given, what), what)
-        if (shape := _shape(given)) != (len(self),):
+        is_tuples = isinstance(given, list) and all(isinstance(item, tuple) for item in given)
+        if (shape := (len(given),) if is_tuples else shape_of(given)) != (len(self),):
             found = f"shape {shape}" if shape else show(given)
             raise CVGLMError(
                 f"{what} must be a column name or one value for each of the {len(self):,} rows, "
@@ -98,12 +99,3 @@ def _read(series: pd.Series, what: str) -> Any:
         return read_column(series)
     except CVGLMError as error:
         raise CVGLMError(f"{what} cannot be used: {error}.") from None
-
-
-def _shape(given: Any) -> tuple[int, ...]:
-    if hasattr(given, "shape"):
-        return np.shape(given)
-    is_labels = isinstance(given, list) and all(isinstance(item, tuple) for item in given)
-    if is_labels or (is_foreign(given) and hasattr(given, "__len__")):
-        return (len(given),)
-    return np.array(given, dtype=object).shape

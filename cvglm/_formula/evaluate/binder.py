@@ -8,6 +8,7 @@ import pandas as pd
 import patsy
 
 from cvglm._data.columns import Factor, is_single_precision
+from cvglm._data.containers import shape_of
 from cvglm._formula.evaluate import names
 from cvglm._formula.evaluate.expression import Bound, Expression, constant
 from cvglm._formula.evaluate.foreign import Foreign, Witness
@@ -33,7 +34,7 @@ class Binder:
         bound, frame = self.resolver.promoted(self.bind(node)), self.resolver.frame
         if bound.expression.is_rows:
             return bound
-        if node.kind == "name" and not np.ndim(bound.value):
+        if node.kind == "name" and not shape_of(bound.value):
             raise names.unknown_column(node, frame)
         raise node.span.error(
             f"{node.span.text} does not have one value for each of the {len(frame):,} rows. "
@@ -147,7 +148,7 @@ def _detached(function: Foreign, operands: list[Bound]) -> tuple[Foreign, list[B
     if not has_own_code:
         return function, copied
     values, copied_values = (tuple(o.value for o in bounds) for bounds in (operands, copied))
-    result = function(Training(), *values)
+    result = frozen(function(Training(), *values))
     on_copies = replace(function, witness=Witness(copied_values, result))
     if on_copies.repeats_itself():
         return on_copies, copied

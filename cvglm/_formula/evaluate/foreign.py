@@ -24,7 +24,7 @@ from cvglm._data.columns import (
     read_column,
     take,
 )
-from cvglm._data.containers import as_series
+from cvglm._data.containers import as_series, is_foreign, shape_of
 from cvglm._data.integers import has_long_integers
 from cvglm._formula.evaluate.trials import ROUNDING, agree, probes
 from cvglm._formula.functions.training import Learning, Training
@@ -204,12 +204,10 @@ class Foreign:
 
 def length(value: Any) -> int | None:
     """How many values a vector has, or None for anything else."""
-    is_vector = (
-        isinstance(value, list | tuple | range)
-        or isinstance(getattr(value, "shape", None), tuple)
-        and value.shape
-    )
-    return len(value) if is_vector else None
+    if isinstance(value, list | tuple | range):
+        return len(value)
+    is_array = hasattr(value, "shape") or is_foreign(value)
+    return len(value) if is_array and shape_of(value) else None
 
 
 def _as_column(value: Any) -> Any:

@@ -22,6 +22,7 @@ LIBRARIES = frozenset(
     {"builtins", "cmath", "math", "numpy", "pandas", "patsy", "scipy", "sklearn", "statistics"}
 )
 _PLUMBING = frozenset({"copyreg", "cvglm", "datetime", "decimal", "pyarrow"})  # met inside data
+_CODE = (FunctionType, CodeType, ModuleType, type, np.ufunc)
 _INSTALLED = ("site-packages", "dist-packages")
 _FUNCTION_STATE = ("__defaults__", "__kwdefaults__", "__dict__", "__module__", "__qualname__")
 
@@ -63,13 +64,11 @@ class _Writer(pickle.Pickler):
 
     def persistent_id(self, value: Any) -> int | None:
         """The place in ``shared`` of what is not to be copied."""
-        is_code = isinstance(value, FunctionType | ModuleType | type | np.ufunc)
         # The copy of an object with a finaliser would close what the original still uses.
-        if not (is_code or isinstance(value, CodeType) or hasattr(type(value), "__del__")):
-            return None
-        module = _module_of(value)
-        self.has_own_code |= module.partition(".")[0] not in LIBRARIES | _PLUMBING
-        if isinstance(value, FunctionType) and _is_callers(module):
+        is_shared = isinstance(value, _CODE) or hasattr(type(value), "__del__")
+        if is_shared or callable(value):
+            self.has_own_code |= _module_of(value).partition(".")[0] not in LIBRARIES | _PLUMBING
+        if not is_shared or (isinstance(value, FunctionType) and _is_callers(_module_of(value))):
             return None
         self.shared.append(value)
         return len(self.shared) - 1
@@ -109,7 +108,13 @@ def _module_of(value: Any) -> str:
         return value.__name__
     if isinstance(value, np.ufunc):  # np.frompyfunc makes one of any Python function
         return "" if value.__name__.endswith("(vectorized)") else "numpy"
-    return getattr(value, "__module__", None) or ""
+    if isinstance(value, FunctionType):  # a decorator may have borrowed a library's name for it
+        home = value.__globals__.get("__name__", "")
+        return home if _is_callers(home) else value.__module__ or ""
+    module = getattr(value, "__module__", None) or ""
+    # A class that exec() made claims to be built in.
+    is_made_by_exec = module == "builtins" and "__module__" in getattr(value, "__dict__", ())
+    return "" if is_made_by_exec else module
 
 
 def _is_callers(module: str) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cvglm._common.arrays import Floats
+from cvglm._data.containers import shape_of
 from cvglm._data.frame import Frame
 from cvglm._formula.evaluate import names
 from cvglm._formula.evaluate.expression import Bound, Expression, constant
@@ -36,7 +37,7 @@ class Resolver:
             if head in self.frame and hasattr(pd.Series, rest[0]):
                 base = replace(node, value=head)
             elif owner is not names.ABSENT and hasattr(owner, rest[0]):
-                base = replace(node, kind="literal", value=owner)
+                base = replace(node, kind="variable", value=head)  # even if a column has its name
             else:
                 continue
             return replace(node, kind="attribute", value=".".join(rest), children=(base,))
@@ -60,7 +61,7 @@ class Resolver:
             raise node.span.error(
                 f"{text} uses a whole DataFrame. Write the bare column names, as in 'y ~ x'."
             )
-        is_matrix = np.ndim(value) == 2
+        is_matrix = len(shape_of(value)) == 2
         column = _matrix(node, value) if is_matrix else self.frame.vector(value, text)
         key = f"{text} (at {node.span.start})" if text in self.columns else text
         return self._column(node, key, column, is_outside=True)
@@ -93,6 +94,8 @@ class Resolver:
         """``np.log``, ``settings["knots"]`` or ``df["x"]``: looked up without touching any rows."""
         if node.kind == "literal":
             return constant(node, node.value)
+        if node.kind == "variable":
+            return constant(node, names.variable(node.value, self.scope))
         if node.kind == "name":
             return None if node.value in self.frame else self.name(node)
         is_lookup = node.kind == "index" and [c.kind for c in node.children[1:]] == ["literal"]
