@@ -134,6 +134,12 @@ def test_what_may_be_row_labels_is_left_out_with_a_warning(cars, name, labels):
     assert_same(cv_glm(data, f"mpg ~ . + Q('{name}')"), cv_glm(cars.assign(k=labels), "mpg ~ ."))
 
 
+def test_the_dot_leaves_out_the_dates_that_label_a_series(cars):
+    data = cars.assign(**{"Unnamed: 0": pd.date_range("2020-01-01", periods=32)})
+    with pytest.warns(CVGLMWarning, match="leaves out the column 'Unnamed: 0'"):
+        assert_same(cv_glm(data, "mpg ~ ."), cv_glm(cars, "mpg ~ ."))
+
+
 @pytest.mark.parametrize("name", ["Unnamed: 0", "", "X"])
 @pytest.mark.parametrize("column", ["qsec", "cyl", "am"])
 def test_the_dot_keeps_a_real_column_that_has_no_name(mtcars, name, column):
@@ -142,7 +148,8 @@ def test_the_dot_keeps_a_real_column_that_has_no_name(mtcars, name, column):
 
 
 def test_the_dot_keeps_an_x_that_is_the_only_predictor_or_not_the_first(cars):
-    for data in (cars[["mpg"]].assign(X=range(32)), cars.assign(X=range(32), z=cars.wt**2)):
+    cars["X"] = range(32)
+    for data in (cars[["X", "mpg"]], cars[["mpg", "X", "wt"]]):
         assert_same(cv_glm(data, "mpg ~ ."), cv_glm(data.rename(columns={"X": "k"}), "mpg ~ ."))
 
 

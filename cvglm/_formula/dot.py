@@ -12,7 +12,7 @@ import numpy as np
 
 from cvglm._common.wording import show, warn
 from cvglm._data.column_names import is_blank
-from cvglm._data.columns import Factor, missing, numbers
+from cvglm._data.columns import Factor, Times, missing, numbers
 from cvglm._data.frame import Frame
 
 # What pandas, Polars, Arrow, readr and Rdatasets call a saved index. Nobody else uses these names.
@@ -30,14 +30,15 @@ _SHARE_IN_SEQUENCE = 0.9
 
 def dot_columns(frame: Frame, excluded: Collection[str], named: Collection[str]) -> list[str]:
     """Every column but the ``excluded`` and the row labels. ``named`` ones get no warning."""
-    columns = [name for name in frame.names if name not in excluded]
-    kept: list[str] = []
-    for name in columns:
-        # Saved labels come before the data, and a lone predictor is surely meant.
-        may_be_labels = bool(_SHARED_NAMES.fullmatch(name)) and not kept and name != columns[-1]
-        if not _is_left_out(frame, name, may_be_labels=may_be_labels, is_quiet=name in named):
-            kept.append(name)
-    return kept
+    candidates = [name for name in frame.names if name not in excluded]
+    labels: list[str] = []
+    for name in candidates:
+        # Saved labels come before all of the data, and a lone predictor is surely meant.
+        is_in_front = name == frame.names[len(labels)] and name != candidates[-1]
+        may_be_labels = is_in_front and bool(_SHARED_NAMES.fullmatch(name))
+        if _is_left_out(frame, name, may_be_labels=may_be_labels, is_quiet=name in named):
+            labels.append(name)
+    return [name for name in candidates if name not in labels]
 
 
 def _is_left_out(frame: Frame, name: str, *, may_be_labels: bool, is_quiet: bool) -> bool:
@@ -50,7 +51,7 @@ def _is_left_out(frame: Frame, name: str, *, may_be_labels: bool, is_quiet: bool
     is_evident = _is_row_names(column) or _is_row_numbers(column, frame.index)
     if is_evident and has_index_name:
         return True
-    is_likely = _may_be_row_numbers(column) if has_index_name else is_evident
+    is_likely = _may_be_an_index(column) if has_index_name else is_evident
     if is_likely and not is_quiet:
         written = name if name.isidentifier() else f"Q({name!r})"
         warn(
@@ -83,8 +84,10 @@ def _is_row_numbers(column: Any, index: Any) -> bool:
     return bool(is_from_zero and values.max() <= _WIDEST_GAPS * len(values))
 
 
-def _may_be_row_numbers(column: Any) -> bool:
-    """Those of a small sample, of a sample with replacement, or of stacked files."""
+def _may_be_an_index(column: Any) -> bool:
+    """Those of a small sample, a sample with replacement or stacked files, or a series' dates."""
+    if isinstance(column, Times):
+        return bool(column.series.is_unique)
     values = _whole_numbers(column)
     if values is None:
         return False
