@@ -1,9 +1,11 @@
 """Families as users give them: R's spelling as text, or statsmodels objects."""
 
 import re
-from fractions import Fraction
 from typing import Any
 
+import numpy as np
+
+from cvglm._common.arrays import Floats
 from cvglm._common.wording import listed, show, suggestion
 from cvglm._families import links, variances
 from cvglm._families.family import Family
@@ -41,9 +43,15 @@ _STATSMODELS_LINKS = {
     "LogC": "logc",
     "Log": "log",
 }
+_HIGHEST_POWER = 50  # beyond this, the power of a mean of a million leaves floating point
+# A family object can be changed after it is made, so what it computes counts, not its class.
+_PROBE_MEANS = np.array([0.05, 0.3, 0.8, 3.0, 50.0, 1e4])
+_PROBE_PREDICTORS = np.array([-1.7, -0.4, 0.3, 1.1])
+_SAME_FUNCTION = 1e-10  # relative: two ways to write one formula differ only by rounding
 
 
 def resolve_family(family: Any) -> Family:
+    """Our family for R's text, or for a statsmodels family or its class."""
     if isinstance(family, Family):
         return family
     return _from_text(family) if isinstance(family, str) else _from_statsmodels(family)
@@ -66,18 +74,19 @@ def _from_text(text: str) -> Family:
     variance, link, parameters = _R_FAMILIES[name]
     given = _arguments(text, call[2] or "", parameters)
     if name == "negative.binomial":
-        if "theta" not in given or _number(given["theta"], text) <= 0:
+        theta = _number(given.get("theta", "0"), text)
+        if theta <= 0 or np.isinf(1 / theta):
             raise CVGLMError(
                 f"The family {show(text)} needs a positive theta, as in 'negative.binomial(2)'. "
                 "To estimate theta in each fold, use 'negbin'."
             )
-        variance = variances.NegativeBinomial(1 / _number(given["theta"], text))
+        variance = variances.NegativeBinomial(1 / theta)
         name = f"{name}({given['theta']})"
     elif name == "tweedie":
         if "var.power" not in given:
             raise CVGLMError("Give the Tweedie's powers: 'tweedie(var.power=1.5, link.power=0)'.")
         exponent = _number(given["var.power"], text)
-        variance, name = _tweedie(exponent)
+        name, variance = _tweedie(exponent)
         link = f"power({given.get('link.power', 1 - exponent)})"
     elif variance is None:
         variance = _QUASI_VARIANCES.get(given.get("variance", "constant"))
@@ -87,6 +96,7 @@ def _from_text(text: str) -> Family:
 
 
 def _arguments(text: str, arguments: str, parameters: tuple[str, ...]) -> dict[str, str]:
+    """The text of each argument, matched by name and then by position."""
     pairs = [part.rpartition("=") for part in arguments.split(",") if part]
     given = {key.replace("_", "."): value for key, _, value in pairs if key}
     free = [parameter for parameter in parameters if parameter not in given]
@@ -97,15 +107,20 @@ def _arguments(text: str, arguments: str, parameters: tuple[str, ...]) -> dict[s
 
 
 def _number(number: str, text: str) -> float:
+    """A finite number, written as a decimal or as a ratio such as ``1/3``."""
+    numerator, slash, denominator = number.partition("/")
     try:
-        return float(Fraction(number))
+        value = float(numerator) / float(denominator if slash else 1)
     except (ValueError, ZeroDivisionError):
-        raise CVGLMError(f"{show(number)} in the family {show(text)} must be a number.") from None
+        value = np.nan
+    if not np.isfinite(value):
+        raise CVGLMError(f"{show(number)} in the family {show(text)} must be a finite number.")
+    return value
 
 
 def _link(name: str, text: str) -> links.Link:
     if exponent := re.fullmatch(r"power\((?:lambda=)?(.*)\)", name):
-        return links.power(_number(exponent[1], text))
+        return _power_link(_number(exponent[1], text))
     if name.lower() not in links.BY_NAME:
         raise CVGLMError(
             f"Unknown link {show(name)} in {show(text)}. "
@@ -114,10 +129,24 @@ def _link(name: str, text: str) -> links.Link:
     return links.BY_NAME[name.lower()]
 
 
-def _tweedie(exponent: float) -> tuple[Variance, str]:
-    if exponent < 0:
+def _power_link(exponent: float) -> links.Link:
+    if not abs(exponent) <= _HIGHEST_POWER:
+        raise CVGLMError(
+            f"A link's power must be from {-_HIGHEST_POWER} to {_HIGHEST_POWER}, not {exponent:g}."
+        )
+    return links.power(exponent)
+
+
+def _tweedie(exponent: float) -> tuple[str, Variance]:
+    if not 0 <= exponent < np.inf:
         raise CVGLMError(f"The Tweedie variance power must be zero or more, not {exponent:g}.")
-    return variances.Power(exponent), f"tweedie({exponent:g})"
+    return f"tweedie({exponent:g})", variances.Power(exponent)
+
+
+def _negative_binomial(alpha: float) -> tuple[str, Variance]:
+    if not 0 < alpha < np.inf:
+        raise CVGLMError(f"The negative binomial's alpha must be positive and finite, not {alpha}.")
+    return f"negative.binomial({1 / alpha:g})", variances.NegativeBinomial(float(alpha))
 
 
 def _from_statsmodels(family: Any) -> Family:
@@ -130,19 +159,45 @@ def _from_statsmodels(family: Any) -> Family:
             f"family must be a statsmodels family or text such as 'binomial', not {show(family)}."
         )
     link = _link_from_statsmodels(family.link)
+    candidates = _variances_by_name(family)
+    for name, variance in candidates:
+        means = _PROBE_MEANS[variance.means[1] > _PROBE_MEANS]
+        with np.errstate(over="ignore"):
+            is_same = _agree(variance.value(means, 1 - means), family.variance(means))
+        if is_same:
+            # With another variance than its class's, a family has no likelihood.
+            is_replaced = variance != candidates[0][1]
+            return Family(f"quasi(variance of {name})" if is_replaced else name, variance, link)
+    raise CVGLMError(
+        f"The variance of this {type(family).__name__} family is not one that cvglm can fit. "
+        "It must be a power of the mean, the binomial's or the negative binomial's."
+    )
+
+
+def _variances_by_name(family: Any) -> list[tuple[str, Variance]]:
+    """The variance that a statsmodels family's class stands for, and then its likely stand-ins."""
+    from statsmodels.genmod import families
+
+    named: list[tuple[str, Variance]] = []
     if isinstance(family, families.NegativeBinomial):
-        if not family.alpha > 0:
-            raise CVGLMError(f"The negative binomial's alpha must be positive, not {family.alpha}.")
-        name = f"negative.binomial({1 / family.alpha:g})"
-        return Family(name, variances.NegativeBinomial(float(family.alpha)), link)
-    if isinstance(family, families.Tweedie):
-        variance, name = _tweedie(float(family.var_power))
-        return Family(name, variance, link)
-    for kind in ("Gaussian", "Binomial", "Poisson", "Gamma", "InverseGaussian"):
-        if isinstance(family, getattr(families, kind)):
-            plain = _from_text(kind)
-            return Family(plain.name, plain.variance, link)
-    raise CVGLMError(f"The family {type(family).__name__} is not one of statsmodels' own.")
+        named.append(_negative_binomial(family.alpha))
+    elif isinstance(family, families.Tweedie):
+        named.append(_tweedie(float(family.var_power)))
+    kinds = ("Gaussian", "Binomial", "Poisson", "Gamma", "InverseGaussian")
+    for kind in sorted(kinds, key=lambda kind: not isinstance(family, getattr(families, kind))):
+        plain = _from_text(kind)
+        named.append((plain.name, plain.variance))
+    # At a mean of e, a power's logarithm is its exponent, and mu + alpha mu**2 gives alpha.
+    at_e = float(np.ravel(family.variance(np.array([np.e])))[0])
+    if 1 < at_e < np.inf:
+        named.append(_tweedie(round(float(np.log(at_e)), 12)))
+    if np.e < at_e < np.inf:
+        named.append(_negative_binomial((at_e - np.e) / np.e**2))
+    return named
+
+
+def _agree(ours: Floats, theirs: Any) -> bool:
+    return bool(np.allclose(ours, theirs, rtol=_SAME_FUNCTION, atol=0))
 
 
 def _link_from_statsmodels(link: Any) -> links.Link:
@@ -151,12 +206,14 @@ def _link_from_statsmodels(link: Any) -> links.Link:
     if type(link).__module__ != theirs.__name__ or type(link) is theirs.CDFLink:
         return links.Custom(link)
     if isinstance(link, theirs.Power):
-        return links.power(link.power)
+        return _power_link(link.power)
     if isinstance(link, theirs.NegativeBinomial):
         return links.NegativeBinomial(float(link.alpha))
     for kind, name in _STATSMODELS_LINKS.items():
         if isinstance(link, getattr(theirs, kind)):
-            return links.BY_NAME[name]
+            ours = links.BY_NAME[name]  # unless it was given another distribution, by dbn=
+            is_same = _agree(ours.mean(_PROBE_PREDICTORS), link.inverse(_PROBE_PREDICTORS))
+            return ours if is_same else links.Custom(link)
     return links.Custom(link)
 
 

@@ -1,6 +1,6 @@
 """A formula, family, weights, offset and penalty, bound to rows of data."""
 
-import warnings
+import sys
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,20 +16,24 @@ from cvglm._data.frame import Frame
 from cvglm._families import Family, resolve_family
 from cvglm._formula import Coding, Design, Expression, Scope, read_formula
 from cvglm._glm.problem import Problem
-from cvglm._procedures.response import Response, code_response
+from cvglm._procedures.response import Response, code_response, with_sum_as_counts
 from cvglm.exceptions import CVGLMError
 
 
 @dataclass(frozen=True)
 class Model:
+    """All that is needed to fit a GLM on any of its rows. NaN in a vector marks a missing value."""
+
     design: Design
     family: Family
     ridge: float
-    prior_weights: Floats
-    offset: Floats  # apart from the formula's own
-    held: list[Any]  # see Frame.held
+    prior_weights: Floats  # (n,)
+    offset: Floats  # (n,), apart from the formula's own
+    offset_column: str | None = None  # where new rows have their offset, if it was given by name
     # The frame's rows that a fit's subset= left out. They are not counted as incomplete.
     outside_subset: Bools | None = None
+    # The level that is coded 1. It is kept, since some of the rows may show only one level.
+    success: Any = None
 
     @property
     def n(self) -> int:
@@ -37,10 +41,12 @@ class Model:
 
     @cached_property
     def response(self) -> Response:
-        return code_response(self.design.values[self.design.response], self.design, self.family)
+        value = self.design.values[self.design.response]
+        return code_response(value, self.design, self.family, self.success)
 
     @cached_property
     def weights(self) -> Floats:
+        """The prior weights, times the number of trials where the response counts them."""
         return self._weights(self.response)
 
     def _weights(self, response: Response) -> Floats:
@@ -49,6 +55,7 @@ class Model:
         )
 
     def incomplete(self) -> Bools:
+        """The rows that lack a value that the model uses."""
         return self.design.incomplete() | np.isnan(self.prior_weights) | np.isnan(self.offset)
 
     def restricted(self, rows: Bools) -> "Model":
@@ -70,7 +77,11 @@ class Model:
             raise CVGLMError(f"weights are negative at {negative}. They must be zero or more.")
         if np.count_nonzero(model.weights) < 2:
             raise CVGLMError("Too few rows to cross-validate: two or more need positive weights.")
-        return model
+        if (
+            model.design.response.learning
+        ):  # its levels, as those of cut(y, 2), change with the rows
+            return model
+        return replace(model, success=model.response.success)
 
     def on_rows(self, rows: Bools | Ints) -> "Model":
         """The model on these rows: a mask, or positions that may repeat."""
@@ -80,6 +91,7 @@ class Model:
             design=self.design.restricted(rows),
             prior_weights=self.prior_weights[kept],
             offset=self.offset[kept],
+            outside_subset=None if self.outside_subset is None else self.outside_subset[kept],
         )
 
     def problem(
@@ -116,20 +128,27 @@ def read_model(
     not_predictors: Collection[str] = (),
 ) -> Model:
     """The model on all of the frame's rows, incomplete ones too."""
-    ridge = 0.0 if ridge is None else ridge
-    if not is_number(ridge) or not 0 <= ridge < np.inf:
-        raise CVGLMError(f"ridge must be a number, zero or more, not {show(ridge)}.")
-    family = resolve_family(family)
+    ridge, family = _read_ridge(ridge), resolve_family(family)
     # A value that numpy would warn about is refused by name, if its row is used.
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+    with np.errstate(all="ignore"):
         design = read_formula(
             formula, frame, scope, not_predictors=not_predictors, is_penalised=ridge > 0
         )
     return Model(
         family=family,
-        design=design,
-        ridge=float(ridge),
+        design=with_sum_as_counts(design) if family.is_binomial else design,
+        ridge=ridge,
         prior_weights=np.ones(len(frame)) if weights is None else frame.numbers(weights, "weights"),
         offset=np.zeros(len(frame)) if offset is None else frame.numbers(offset, "offset"),
-        held=frame.held,
+        offset_column=offset if isinstance(offset, str) else None,
     )
+
+
+def _read_ridge(ridge: Any) -> float:
+    if ridge is None:
+        return 0.0
+    if isinstance(ridge, int) and abs(ridge) > sys.float_info.max:
+        raise CVGLMError("ridge is too large for a float. It must be from 0 to 1e308.")
+    if not is_number(ridge) or not 0 <= ridge < np.inf:
+        raise CVGLMError(f"ridge must be a number, zero or more, not {show(ridge)}.")
+    return float(ridge)

@@ -1,6 +1,6 @@
 """Codes a response as R's ``glm`` does, and checks it against the family."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,19 +12,28 @@ from cvglm._families import Family
 from cvglm._formula import Design
 from cvglm.exceptions import CVGLMError
 
+_ROUNDING = 1e-6  # how far from one p + (1 - p) may fall, in single precision or from a file
+
 
 @dataclass(frozen=True)
 class Response:
-    y: Floats
-    trials: Floats | None = None  # of cbind(successes, failures)
+    y: Floats  # (n,), a proportion for a binomial family
+    trials: Floats | None = None  # (n,), of cbind(successes, failures)
     success: Any = None  # the level that is coded 1
 
 
-def code_response(value: Any, design: Design, family: Family) -> Response:
+def code_response(value: Any, design: Design, family: Family, success: Any = None) -> Response:
+    """``value`` is the left side of the formula, evaluated on the design's complete rows.
+
+    ``success`` is a factor's level to code as 1, if that was settled on more rows than these.
+    """
     name = design.response_name
+    if isinstance(value, Factor) and success is not None:
+        is_success = [level == success for level in value.levels]
+        return Response(value.by_level(is_success, False).astype(float), success=success)
     if isinstance(value, Factor):
         return _from_levels(value, name, family)
-    y = _successes_and_failures(numbers(value), design, family)
+    y = numbers(value)
     if y.ndim == 2 and y.shape[1] > 1:
         if y.shape[1] != 2 or not family.is_binomial:
             raise CVGLMError(
@@ -55,18 +64,33 @@ def code_response(value: Any, design: Design, family: Family) -> Response:
     return Response(y, success=1 if is_binary else None)
 
 
-def _successes_and_failures(y: Floats, design: Design, family: Family) -> Floats:
-    """statsmodels writes ``cbind(s, f)`` as ``s + f``, a sum that R would refuse."""
+def with_sum_as_counts(design: Design) -> Design:
+    """Read the binomial response ``s + f`` as statsmodels does: as ``cbind(s, f)``.
+
+    R adds the two. That has no use if some sum is above one, or if every sum is one. What is left
+    makes sense both ways, and is refused. This is settled once, on all rows, so that the formula
+    cannot change its meaning from one set of rows to another.
+    """
     response = design.response
     is_sum = response.node.kind == "chain" and response.node.value == ("+",)
-    if (
-        family.is_binomial
-        and is_sum
-        and y.max() > 1
-        and all(a.is_rows and not a.learning for a in response.arguments)
-    ):
-        return np.column_stack([numbers(design.evaluate(part)) for part in response.arguments])
-    return y
+    if not (is_sum and all(part.is_rows for part in response.arguments)):
+        return design
+    sums = numbers(design.values[response])
+    sums = sums[~np.isnan(sums)]
+    if np.all(sums <= 1) and np.any(sums < 1 - _ROUNDING):
+        first, second = (part.node.span.text for part in response.arguments)
+        raise response.node.span.error(
+            f"The response {design.response_name} is never above 1, so it has two meanings. "
+            f"For successes and failures write cbind({first}, {second}), and for their sum write "
+            f"I({design.response_name})."
+        )
+    counts = replace(response, function=_side_by_side, is_affine=False)
+    values = {e: value for e, value in design.values.items() if e is not response}
+    return replace(design, response=counts, values={counts: design.evaluate(counts), **values})
+
+
+def _side_by_side(successes: Any, failures: Any) -> Floats:
+    return np.column_stack([numbers(successes), numbers(failures)])
 
 
 def _from_levels(factor: Factor, name: str, family: Family) -> Response:
