@@ -1,90 +1,88 @@
 """Our fits as statsmodels results, for ``summary()`` and all that goes with it."""
 
-import warnings
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from statsmodels.genmod.generalized_linear_model import GLM, GLMResults, GLMResultsWrapper
+from statsmodels.genmod.generalized_linear_model import GLMResultsWrapper
 
 from cvglm._common.arrays import Bools, Floats, Ints
-from cvglm._data.frame import Frame
-from cvglm._families import as_statsmodels
-from cvglm._formula import Design, at_new_rows
+from cvglm._formula import Coding, Design
 from cvglm._glm.dispatch import fit_model
 from cvglm._glm.linalg import gram
 from cvglm._glm.problem import Problem
-from cvglm._glm.single import Fit
+from cvglm._glm.single import Fit, Status
 from cvglm._procedures.model import Model
+from cvglm._statsmodels.classes import GLM, FormulaResults, Origin
+from cvglm._statsmodels.families import is_quasi, reporting_family
+from cvglm._statsmodels.penalised import PenalisedResults
+from cvglm._statsmodels.prediction import Predictor, Rows
 from cvglm.exceptions import CVGLMError
 
 
-class FormulaResults(GLMResults):  # type: ignore[misc]
-    """Results that, like those of ``smf.glm``, predict from a frame of the formula's columns."""
-
-    _source: tuple[Design, Bools, Ints]  # the design, its training rows, and the columns in use
-
-    def predict(self, exog: Any = None, transform: bool = True, *args: Any, **kwargs: Any) -> Any:
-        if not (transform and _is_table(exog)):
-            return super().predict(exog, False, *args, **kwargs)
-        X, kwargs["offset"] = self._columns_at(exog, kwargs.get("offset"))
-        return pd.Series(
-            self.model.predict(np.asarray(self.params), X.to_numpy(), *args, **kwargs),
-            index=X.index,
-        )
-
-    def get_prediction(self, exog: Any = None, *args: Any, **kwargs: Any) -> Any:
-        if kwargs.get("transform", True) and _is_table(exog):
-            exog, kwargs["offset"] = self._columns_at(exog, kwargs.get("offset"))
-        return super().get_prediction(exog, *args, **kwargs)
-
-    def _columns_at(self, data: Any, offset: Any) -> tuple[pd.DataFrame, Floats]:
-        (design, training, kept), frame = self._source, Frame(data)
-        with np.errstate(all="ignore"):
-            X, own_offset = at_new_rows(design, training, frame)
-        return pd.DataFrame(X[:, kept], index=frame.index), own_offset + np.asarray(
-            0 if offset is None else offset
-        )
-
-
-def _is_table(data: Any) -> bool:
-    return isinstance(data, Mapping) or hasattr(data, "columns")
-
-
 def statsmodels_fit(model: Model, training: Bools) -> Any:
-    """statsmodels does no fitting: it is handed our coefficients, without the aliased columns."""
-    with np.errstate(all="ignore"), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        whole, coding = model.problem(training, as_written=True)
-        rows = training & (whole.weights > 0)
-        problem, fit = whole.restricted(rows), fit_model(whole, training)
-        kept, index = fit.basis.kept, model.design.index[rows]
-        if not len(kept):
-            raise CVGLMError("The model has no coefficients, so statsmodels cannot hold its fit.")
-        names = pd.Index(coding.column_names(model.design.factor_names))
-        glm = GLM(
-            pd.Series(problem.y, index=index, name=model.design.response_name),
-            pd.DataFrame(problem.X[:, kept], index=index, columns=names[kept]),
-            family=as_statsmodels(fit.family),
-            var_weights=problem.weights,
-            offset=problem.offset if problem.offset.any() else None,
-        )
-        eta = fit.predictor(problem)
-        glm.df_model, glm.df_resid = len(kept) - 1, len(eta) - len(kept)
-        glm.mu = fit.family.predict(eta)
-        glm.weights = problem.weights * fit.family.derivatives(problem.y, eta, observed=False)[1]
-        glm.scaletype = "X2" if fit.family.name.startswith("quasi") else None
-        glm.scale = glm.estimate_scale(glm.mu)
-        covariance = _covariance(fit, problem, glm.weights)
-        results = FormulaResults(glm, _coefficients(fit, problem), covariance, glm.scale)
-    results._source = (model.design, training, kept)
-    results.method, results.converged = "cvglm", True
+    """statsmodels does no fitting: it is handed our coefficients, without the aliased columns.
+
+    Rows of weight zero are left out, so that they count in no degrees of freedom, as in R.
+    """
+    with np.errstate(all="ignore"):  # separated rows overflow, on their way to a finite limit
+        return GLMResultsWrapper(_results(model, training))
+
+
+def _results(model: Model, training: Bools) -> FormulaResults:
+    whole, coding = model.problem(training, as_written=True)
+    rows = training & (whole.weights > 0)
+    problem, fit = whole.restricted(rows), fit_model(whole, training)
+    kept, index = fit.basis.kept, model.design.index[rows]
+    if not len(kept):
+        raise CVGLMError("The model has no coefficients, so statsmodels cannot hold its fit.")
+    if fit.status == Status.FAILED:
+        raise CVGLMError(f"The fit ({model.family}) found no maximum on these rows.")
+    names = np.array(coding.column_names(model.design.factor_names), dtype=object)[kept].tolist()
+    # As in R, a proportion without counts has its weight for its number of trials.
+    trials = whole.weights if model.response.trials is None else model.response.trials
+    glm = GLM(
+        pd.Series(problem.y, index=index, name=model.design.response_name, copy=True),
+        pd.DataFrame(problem.X[:, kept], index=index, columns=names),
+        family=reporting_family(fit.family, trials[rows]),
+        var_weights=None if np.all(problem.weights == 1) else problem.weights.copy(),
+        offset=problem.offset.copy() if problem.offset.any() else None,
+    )
+    glm.origin = origin = Origin(
+        Predictor(model, training, fit.basis, names, Rows(glm.exog, problem.offset, index)),
+        fit.family,
+        fit.status,
+        coefficients=_coefficients(fit, problem),
+        term_columns=_term_columns(model.design, coding, kept),
+        is_quasi=is_quasi(fit.family),
+        estimates_theta=model.family.estimates_theta,
+    )
+
+    eta = fit.predictor(problem)
+    glm.mu = fit.family.predict(eta)
+    glm.weights = problem.weights * fit.family.derivatives(problem.y, eta, observed=False)[1]
+    covariance = _covariance(fit, problem, glm.weights)
+    # The trace of the hat matrix, which without a penalty is the number of coefficients.
+    degrees = len(kept) - (problem.penalty[kept] @ covariance.diagonal() if model.ridge else 0)
+    glm.df_model, glm.df_resid = degrees - 1, len(eta) - degrees
+    glm.scaletype = origin.scale_rule
+    glm.scale = glm.estimate_scale(glm.mu)
+
+    kind = PenalisedResults if model.ridge else FormulaResults
+    results = kind(glm, origin.coefficients.copy(), covariance, glm.scale)
+    results._cache["mu"] = glm.mu  # statsmodels' links overflow on separated rows
+    results.method, results.converged = "cvglm", fit.status != Status.SEPARATED
     results.fit_history, results.mle_settings = {"iteration": 0}, {"optimizer": "cvglm"}
-    return GLMResultsWrapper(results)
+    return results
+
+
+def _term_columns(design: Design, coding: Coding, kept: Ints) -> dict[str, Ints]:
+    names = np.array([design.term_name(coding.term_of(column)) for column in kept], dtype=object)
+    return {name: np.flatnonzero(names == name) for name in dict.fromkeys(names)}
 
 
 def _coefficients(fit: Fit, problem: Problem) -> Floats:
+    """(rank,): the coefficients of the columns that are not aliased."""
     basis, coefficients = fit.basis, fit.coefficients(problem)
     null = basis.coefficients(basis.null, problem.intercept)
     shift = np.linalg.solve(null[basis.aliased], coefficients[basis.aliased])
@@ -92,6 +90,11 @@ def _coefficients(fit: Fit, problem: Problem) -> Floats:
 
 
 def _covariance(fit: Fit, problem: Problem, weights: Floats) -> Floats:
+    """(rank, rank): the inverse of the expected information, found on the well-conditioned basis.
+
+    ``weights`` are the working weights. Separated rows have almost none, so no direction may be cut
+    off as rounding: a huge standard error is the right answer there.
+    """
     basis = fit.basis
     information = gram(basis.apply(problem.X), weights) + basis.penalty(problem)
     change = basis.coefficients(basis.transform, problem.intercept)[basis.kept]

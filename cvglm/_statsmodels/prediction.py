@@ -1,0 +1,149 @@
+"""Turns whatever a user passes to ``predict`` into design rows and their offset."""
+
+import pickle
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cvglm._common.arrays import Bools, Floats
+from cvglm._common.wording import counted, listed, show
+from cvglm._data.frame import Frame
+from cvglm._families import links
+from cvglm._formula import at_new_rows
+from cvglm._glm.basis import Basis
+from cvglm._procedures.model import Model
+from cvglm.exceptions import CVGLMError
+
+
+class Rows(NamedTuple):
+    X: Floats  # (m, rank): the columns that are not aliased
+    offset: Floats  # (m,): the formula's and the argument's together
+    labels: pd.Index | None  # None for rows that came as an array
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """What a fit needs, apart from its coefficients, to predict."""
+
+    model: Model
+    training: Bools
+    basis: Basis
+    column_names: list[str]  # of the columns that are not aliased
+    fitted: Rows  # the rows of the fit itself
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        import cloudpickle  # a formula may hold a lambda or a module
+
+        return _unpickle, (cloudpickle.dumps(vars(self)),)
+
+    def rows(self, data: Any, exposure: Any, offset: Any, *, transform: bool = True) -> Rows:
+        """``exposure`` and ``offset``, if either is given, replace the model's ``offset=``."""
+        is_replaced = exposure is not None or offset is not None
+        table = self._as_table(data) if transform and data is not None else None
+        with np.errstate(all="ignore"):
+            if data is None:
+                rows, frame = self._own_rows(is_replaced), None
+            elif table is None:
+                rows, frame = self._design_rows(data, is_replaced), None
+            else:
+                frame = Frame(table)
+                rows = self._formula_rows(frame, is_replaced)
+            if frame is None:
+                index = pd.RangeIndex(len(rows.X)) if rows.labels is None else rows.labels
+                frame = Frame(pd.DataFrame(index=index))
+            return rows._replace(offset=rows.offset + self._given(frame, exposure, offset))
+
+    def _as_table(self, data: Any) -> Any:
+        """Data that name the formula's variables, as a table. None for rows of design columns."""
+        if isinstance(data, pd.Series):
+            design = self.model.design
+            variables = {key for e in [*design.factors, *design.offsets] for key in e.columns}
+            if not variables <= set(data.index):
+                if variables == {data.name}:
+                    return data.to_frame()
+                if set(data.index) == set(self.column_names):
+                    return None
+            row = pd.DataFrame([data.tolist()], columns=data.index)
+            return row if data.name is None else row.set_axis([data.name])
+        if isinstance(data, Mapping):
+            is_one_row = all(np.ndim(value) == 0 for value in data.values())
+            return pd.DataFrame([dict(data)]) if is_one_row else data
+        if isinstance(data, list) and data and isinstance(data[0], Mapping):
+            return pd.DataFrame(data)
+        has_fields = isinstance(data, np.ndarray) and data.dtype.names
+        return data if has_fields or hasattr(data, "columns") else None
+
+    def _own_rows(self, is_replaced: bool) -> Rows:
+        if not is_replaced:
+            return self.fitted
+        argument = self.model.offset[self.training & (self.model.weights > 0)]
+        return self.fitted._replace(offset=self.fitted.offset - argument)
+
+    def _design_rows(self, data: Any, is_replaced: bool) -> Rows:
+        names, index = self.column_names, None
+        if isinstance(data, pd.Series):
+            data = data.to_frame().T
+        if isinstance(data, pd.DataFrame):
+            data, index = data[names] if set(data) == set(names) else data, data.index
+        try:
+            X = np.array(data, dtype=float, ndmin=2)
+        except (TypeError, ValueError):
+            X = np.empty((0, 0))
+        X = X.reshape(-1, 1) if len(names) == 1 and np.ndim(data) == 1 else X
+        if X.ndim != 2 or X.shape[1] != len(names):
+            raise CVGLMError(
+                "Predict from a table of the formula's variables, or from an array of numbers "
+                f"with one column for each coefficient: {listed(names)}."
+            )
+        if self.fitted.offset.any() and not is_replaced:
+            raise CVGLMError(
+                "The model has an offset, and an array of design columns does not hold it. "
+                "Pass the whole offset as offset=, which may be 0."
+            )
+        return Rows(X, np.zeros(len(X)), index)
+
+    def _formula_rows(self, frame: Frame, is_replaced: bool) -> Rows:
+        X, offset = at_new_rows(self.model.design, self.training, frame)
+        is_open = self.basis.unseen(X) & ~np.isnan(X).any(axis=1)
+        if is_open.any():
+            raise CVGLMError(
+                f"Cannot predict {counted('row', frame.index[is_open])}. The fit has aliased "
+                "columns, and its rows say nothing about such a combination of values, as with an "
+                "empty cell of an interaction. Drop those rows, or fit fewer terms."
+            )
+        column = self.model.offset_column
+        if not is_replaced and column is not None and column in frame:
+            offset = offset + frame.numbers(column, "offset")
+        elif not is_replaced and self.model.offset.any():
+            remedy = "" if column is None else f", or give the new data the column {show(column)}"
+            raise CVGLMError(
+                "The model was fitted with an offset or exposure, which new rows need too. "
+                f"Pass theirs as offset= or exposure={remedy}. offset=0 leaves it out."
+            )
+        return Rows(X[:, self.basis.kept], offset, frame.index)
+
+    def _given(self, frame: Frame, exposure: Any, offset: Any) -> Floats:
+        total = _by_row(frame, 0 if offset is None else offset, "offset")
+        if exposure is None:
+            return total
+        if self.model.family.link != links.Log():
+            raise CVGLMError("An exposure needs the log link. With another link, pass offset=.")
+        exposure = _by_row(frame, exposure, "exposure")
+        if (exposure < 0).any():
+            raise CVGLMError(
+                f"exposure is negative at {counted('row', frame.index[exposure < 0])}."
+            )
+        return total + np.log(exposure)
+
+
+def _by_row(frame: Frame, given: Any, what: str) -> Floats:
+    """A number for all rows, a column's name, or a vector."""
+    is_constant = np.ndim(given) == 0 and not isinstance(given, str)
+    return frame.numbers(np.full(len(frame), given) if is_constant else given, what)
+
+
+def _unpickle(state: bytes) -> Predictor:
+    return Predictor(**pickle.loads(state))
