@@ -97,10 +97,10 @@ class Family:
                 directions += np.sign(end) * beyond(y, mean)
         return directions
 
-    def limit(self, directions: Floats) -> Floats:
-        """The finite predictor that stands for each infinite one."""
-        nearly = np.array([self.means[0] + EPSILON, min(self.means[1] - EPSILON, 1 / EPSILON)])
-        ends = np.sort(self.link.predictor(np.maximum(nearly, -1 / EPSILON)))
+    def limit(self, directions: Floats, gap: float = EPSILON) -> Floats:
+        """The finite predictor that stands for each infinite one: ``gap`` short of its mean."""
+        nearly = np.array([self.means[0] + gap, min(self.means[1] - gap, 1 / gap)])
+        ends = np.sort(self.link.predictor(np.maximum(nearly, -1 / gap)))
         return ends[(directions > 0).astype(int)]
 
     def predict(self, eta: Floats) -> Floats:

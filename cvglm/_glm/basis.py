@@ -1,4 +1,10 @@
-"""A well-conditioned basis for a design's columns, with the aliased ones left out."""
+"""A well-conditioned basis for a design's columns, with the aliased ones left out.
+
+Most designs are used as they are, after one look at their Gram matrix. The others are centred and
+orthogonalised by a QR decomposition, which does not square their condition number.
+
+Reference: Golub and Van Loan (2013), Matrix Computations, 4th edition, chapter 5.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -23,12 +29,12 @@ class Basis:
 
     centre: Floats  # (p,)
     transform: Floats  # (p, rank)
-    kept: Ints  # the columns that are not aliased
+    kept: Ints  # (rank,) the columns that are not aliased
     null: Floats  # (p, p - rank): centred combinations that are zero on the training rows
     scale: Floats  # (p,) typical sizes of the columns
-    condition: float
-    is_identity: bool
-    cross: Floats  # (p, p): the original columns' cross-products, under equal weights
+    condition: float  # of the columns, before they were orthogonalised
+    is_identity: bool  # the basis is the columns as they are
+    cross: Floats  # (p, p): the original columns' Gram matrix, under ``_basis_weights``
 
     def apply(self, X: Floats, *, overwrite: bool = False) -> Floats:
         """The basis at the rows of ``X``. It is ``X`` itself where that needs no change.
@@ -74,6 +80,7 @@ class Basis:
         return coefficients
 
     def for_columns_times(self, sizes: Floats) -> "Basis":
+        """The same basis, for a design whose columns are ``sizes`` times as large."""
         transform, null = self.transform / sizes[:, None], self.null / sizes[:, None]
         centre, scale = self.centre * sizes, self.scale * sizes
         return replace(
@@ -93,9 +100,7 @@ def find_basis(problem: Problem, weights: Floats, leading: Ints | None = None) -
     """
     X, p = problem.X, problem.X.shape[1]
     leading = np.empty(0, dtype=int) if leading is None else leading
-    is_used, largest = weights > 0, weights.max(initial=0.0)
-    is_lopsided = np.any(is_used & (weights < largest / UNEQUAL_WEIGHTS))
-    weights = weights / largest if is_lopsided else is_used.astype(float)
+    weights = _basis_weights(weights)
     count = max(weights.sum(), 1.0)
     cross = gram(X, weights)
     if (sizes := _extreme_sizes(X, cross.diagonal() + problem.penalty)) is not None:
@@ -109,7 +114,8 @@ def find_basis(problem: Problem, weights: Floats, leading: Ints | None = None) -
     if root is None or conditioning > GRAM_REVEALS_RANK:
         if problem.intercept is not None:
             centre = weights @ X / count
-            # Subtracting a constant is exact for timestamps, and would only blur a dummy.
+            # Only columns that are nearly constant, such as timestamps, are centred. For them
+            # the subtraction is exact, while it would turn a dummy's zeros into rounded numbers.
             centre[np.abs(centre) * np.sqrt(count) < 0.9 * norms] = 0
             centre[[problem.intercept, *leading]] = 0
         whole = _householder_root(X, weights, centre, problem.penalty)
@@ -122,6 +128,7 @@ def find_basis(problem: Problem, weights: Floats, leading: Ints | None = None) -
     if conditioning <= WELL_CONDITIONED:
         transform[kept, np.arange(len(kept))] = 1
     else:
+        # The leading columns are orthogonal already, so their block of the root is diagonal.
         root = _triangle(root[:, order])
         diagonal = is_leading.sum()
         root[:diagonal, :diagonal] *= np.eye(diagonal)
@@ -129,6 +136,13 @@ def find_basis(problem: Problem, weights: Floats, leading: Ints | None = None) -
     return Basis(
         centre, transform, kept, null, norms / np.sqrt(count), conditioning, is_identity, cross
     )
+
+
+def _basis_weights(weights: Floats) -> Floats:
+    """1 for each training row, unless the weights differ enough to spoil the condition."""
+    is_used, largest = weights > 0, weights.max(initial=0.0)
+    is_unequal = np.any(is_used & (weights < largest / UNEQUAL_WEIGHTS))
+    return weights / largest if is_unequal else is_used.astype(float)
 
 
 def _extreme_sizes(X: Floats, squares: Floats) -> Floats | None:
@@ -145,6 +159,7 @@ def _triangle(matrix: Floats) -> Floats:
 
 
 def _householder_root(X: Floats, weights: Floats, centre: Floats, penalty: Floats) -> Floats:
+    """(p, p): the ``R`` of the centred design's QR decomposition, a block of rows at a time."""
     root = np.diag(np.sqrt(penalty))
     for rows in chunks(len(X), max(4096, 8 * X.shape[1])):
         part = (X[rows] - centre) * np.sqrt(weights[rows, None])
@@ -155,6 +170,7 @@ def _householder_root(X: Floats, weights: Floats, centre: Floats, penalty: Float
 def _independent_columns(root: Floats, norms: Floats) -> tuple[Ints, Floats, float]:
     """Keep each column that the earlier ones do not reproduce, as R does.
 
+    Gives the kept columns, the null space as in ``Basis``, and the kept columns' condition.
     A residual counts as rounding by the size of the terms that cancelled in it, so the test holds
     for a small difference of large columns too.
     """
@@ -175,6 +191,9 @@ def _independent_columns(root: Floats, norms: Floats) -> tuple[Ints, Floats, flo
             orthonormal[len(kept)], inverse[len(kept)] = residual / length, combination / length
             kept.append(column)
         else:
+            # A term that is only rounding would take a far outlier in its column off the span.
+            is_rounding = terms < ALIASED * np.linalg.norm(terms)
+            combination[:column][is_rounding[:column]] = 0
             null.append(combination)
     conditioning = condition(root, inverse.T)
     return np.array(kept, dtype=int), np.reshape(null, (len(null), p)).T, conditioning

@@ -1,4 +1,4 @@
-"""Products of tall matrices, a cache-sized piece at a time.
+"""Linear algebra for the solvers. Tall matrices are multiplied a cache-sized piece at a time.
 
 Only numpy's LAPACK is used: scipy's has a second thread pool, and the two fight over the cores.
 """
@@ -26,6 +26,7 @@ def gram(X: Floats, weights: Floats) -> Floats:
 
 
 def row_dots(A: Floats, B: Floats) -> Floats:
+    """The dot product of each row of ``A`` with the same row of ``B``."""
     return np.einsum("ij,ij->i", A, B)
 
 
@@ -56,7 +57,7 @@ def condition(root: Floats, inverse: Floats) -> float:
 
 
 def rank(X: Floats) -> int:
-    """Whatever the columns' scales. For a matrix with few rows."""
+    """The rank of a matrix with few rows, whatever its columns' scales."""
     return int(np.linalg.matrix_rank(X / (np.abs(X).max(axis=0) + 1e-300)))
 
 

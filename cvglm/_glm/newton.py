@@ -8,7 +8,12 @@ from cvglm._common.arrays import Floats
 from cvglm._families import Family
 from cvglm._glm import tolerances
 from cvglm._glm.descent import Point
-from cvglm._glm.separation import Separation, find_separation
+from cvglm._glm.separation import (
+    Separation,
+    saturated_rows,
+    separation_along_step,
+    separation_of_saturated_rows,
+)
 from cvglm._glm.single import Status
 from cvglm._glm.training import TrainingSet
 
@@ -24,6 +29,8 @@ def newton(training: TrainingSet, start: Point) -> Outcome:
     """Iterate with the observed information. This fails at a maximum on the boundary."""
     objective, point, hessian = training.objective, start, None
     may_hit_edge = objective.family.is_bounded and not objective.barrier.size
+    can_separate = training.escape_directions.any()
+    status = Status.FAILED
     last_move = drift = np.inf  # the drift is the sum of the moves since the Hessian was computed
     for _ in range(tolerances.MOST_ITERATIONS):
         if drift > tolerances.STALE_HESSIAN_MOVE or len(point.eta) < tolerances.MANY_ROWS:
@@ -34,9 +41,10 @@ def newton(training: TrainingSet, start: Point) -> Outcome:
         rate = max(drift, move / last_move) if drift else tolerances.QUADRATIC_FACTOR * move
         is_stalled = last_move <= move < tolerances.SHORT_MOVE
         if move * rate < tolerances.CONVERGED_MOVE or is_stalled:
-            return Outcome(Status.CONVERGED, point.beta + step)
-        may_separate = move > tolerances.UNSETTLED_MOVE and training.escape_directions.any()
-        if may_separate and (separation := find_separation(training, point, step)):
+            status = Status.CONVERGED
+            break
+        may_separate = can_separate and move > tolerances.UNSETTLED_MOVE
+        if may_separate and (separation := separation_along_step(training, point, step)):
             return Outcome(Status.SEPARATED, start.beta, separation)
         after = objective.advance(point, step, move)
         if after is None:
@@ -44,7 +52,15 @@ def newton(training: TrainingSet, start: Point) -> Outcome:
         point, last_move, drift = after, move, drift + move
         if may_hit_edge and _is_at_edge(objective.family, point.eta, tolerances.STUCK_AT_EDGE):
             break
-    return Outcome(Status.FAILED, point.beta)
+    else:
+        # A maximum that only saturated rows decide is too flat to find, and as good as infinite.
+        ranges = objective.family.linear_range(point.eta)
+        moving = np.abs(objective.Z @ step) > tolerances.NEGLIGIBLE_SHARE * ranges
+        if saturated_rows(training, point.eta)[moving].all():
+            status = Status.SEPARATED
+    if can_separate and (separation := separation_of_saturated_rows(training, point.eta)):
+        return Outcome(Status.SEPARATED, start.beta, separation)
+    return Outcome(status, point.beta + step if status == Status.CONVERGED else point.beta)
 
 
 def newton_behind_barrier(training: TrainingSet, start: Point) -> Outcome:
@@ -54,15 +70,20 @@ def newton_behind_barrier(training: TrainingSet, start: Point) -> Outcome:
     """
     # Rows that can be separated get no barrier term: it would drive them to infinity by itself.
     scale = start.value / len(start.eta) * (training.escape_directions == 0)
-    beta = start.beta
+    beta, reached = start.beta, np.inf
     for weight in tolerances.BARRIER_WEIGHTS:
         objective = replace(training.objective, barrier=weight * scale)
         outcome = newton(replace(training, objective=objective), objective.at(beta))
-        if outcome.status == Status.FAILED and weight < tolerances.ACCURATE_BARRIER:
-            break
-        if outcome.status != Status.CONVERGED:
+        # A weight may be too large, where the barrier falls faster than a flat deviance rises, or
+        # too small, where the distance to the edge is lost in rounding. Either kind is passed over.
+        if outcome.status == Status.CONVERGED:
+            beta, reached = outcome.beta, weight
+        elif outcome.status == Status.SEPARATED:
             return outcome
-        beta = outcome.beta
+        elif reached <= tolerances.ACCURATE_BARRIER:
+            break
+    if reached > tolerances.ACCURATE_BARRIER:
+        return Outcome(Status.FAILED, beta)
     is_at_edge = _is_at_edge(objective.family, objective.at(beta).eta, tolerances.ON_BOUNDARY)
     return Outcome(Status.BOUNDARY if is_at_edge else Status.CONVERGED, beta)
 

@@ -24,6 +24,7 @@ class Problem:
     intercept: int | None  # the column of ones, which is never penalised
 
     def restricted(self, rows: Bools) -> "Problem":
+        """The same model on some of the rows."""
         if rows.all():
             return self
         kept = np.flatnonzero(rows)

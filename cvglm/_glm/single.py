@@ -25,7 +25,8 @@ class Fit:
 
     Under *quasi-complete* separation some rows leave for infinity, and ``finite`` is the fit of the
     others. Under *complete* separation all rows leave and no limit is unique. Then ``finite`` is
-    ``None``, and ``beta`` is where R's iterations stop.
+    ``None``, and ``beta`` is where R's iterations stop. A maximum so far out that floating point
+    cannot find it is reported in the same way, with the last iterate.
     """
 
     family: Family
@@ -68,6 +69,10 @@ class Fit:
 
     def _own_directions(self, X: Floats) -> Floats:
         assert self.finite is not None and self.escape is not None
-        escapes = self.finite.basis.escapes(X)
-        moves, terms = escapes @ self.escape, np.abs(escapes) @ np.abs(self.escape)
-        return np.sign(moves) * (np.abs(moves) > NEGLIGIBLE_SHARE * terms)
+        return directions_along(self.finite.basis.escapes(X), self.escape)
+
+
+def directions_along(escapes: Floats, escape: Floats) -> Floats:
+    """The signs of ``escapes @ escape``, with 0 where its terms cancel."""
+    moves, terms = escapes @ escape, np.abs(escapes) @ np.abs(escape)
+    return np.sign(moves) * (np.abs(moves) > NEGLIGIBLE_SHARE * terms)

@@ -66,6 +66,7 @@ def _deepest_coefficients(objective: Objective, level: float) -> Floats:
     sides = [(sign, edge) for sign, edge in edges if np.isfinite(edge)]
     depth = min(abs(level - edge) for _, edge in sides)
     scale = np.abs(Z).max(axis=0, initial=0.0)
+    scale[scale == 0] = 1  # a penalised column stays in the basis even if these rows lack it
     solution = linprog(
         -np.eye(1, rank + 1, rank)[0],
         np.vstack([np.column_stack([sign * Z / scale, np.ones(n)]) for sign, _ in sides]),

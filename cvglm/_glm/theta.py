@@ -162,7 +162,7 @@ class _Profile:
         nearest = min(self._points, key=lambda known: abs(known - alpha), default=None)
         rows = self._rows.with_alpha(alpha)
         fit = fit_coefficients(rows, self._first if nearest is None else self._points[nearest].fit)
-        if fit.status in (Status.FAILED, Status.SEPARATED):
+        if fit.status == Status.FAILED or fit.finite is not None:
             raise _FitFailedError(Fit(fit.family, fit.basis, fit.beta, Status.FAILED))
         point, y, weights = rows.objective.at(fit.beta), rows.problem.y, rows.problem.weights
         # The coefficients are at their best, so the profile's slope is the score for alpha.

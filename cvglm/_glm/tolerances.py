@@ -70,6 +70,9 @@ HANDOVER_MOVE = 0.01
 UNSETTLED_MOVE = 1e-3
 # A change in a predictor counts as none below this share of the largest change, or of its terms.
 NEGLIGIBLE_SHARE = 1e-6
+# A mean this near to the end of its range is saturated. Its row may be separated without the steps
+# showing it, since beside rows of large weight its curvature is lost in rounding.
+SATURATED = 1e-8
 
 # Maxima at the edge of the valid means. Distances are relative to the usual one.
 
@@ -80,7 +83,7 @@ STUCK_AT_EDGE = 1e-11
 ON_BOUNDARY = 1e-5
 # The weights of the log barrier, over the mean deviance. The last one leaves an error of its size.
 BARRIER_WEIGHTS = tuple(10.0**-power for power in range(2, 13))
-# If rounding ends the approach at a weight below this, the answer before it is accurate enough.
+# Rounding may end the approach early. The answer at this weight is still accurate enough.
 ACCURATE_BARRIER = 1e-8
 
 # The negative binomial's dispersion, alpha. Its scale is ``alpha + 1 / max(y)``.
