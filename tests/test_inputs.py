@@ -1,6 +1,7 @@
 """Frames as people have them, and arguments as people get them wrong."""
 
 import os
+import sys
 
 import numpy as np
 import pandas as pd
@@ -183,11 +184,19 @@ def test_a_number_beyond_floats_is_refused(clean, formula, options):
         cv_glm({**clean, "column": vector}, formula, **options)
 
 
-def test_a_design_beyond_the_memory_is_refused_before_it_is_built(monkeypatch):
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows raises a MemoryError by itself")
+@pytest.mark.parametrize("limited", ["machine", "container", "address space"])
+def test_a_design_beyond_the_memory_is_refused_before_it_is_built(monkeypatch, tmp_path, limited):
     rows = np.arange(100_000)
     data = {"y": rows * 1.0, "shop": pd.Categorical(rows % 2000)}
-    monkeypatch.setattr(os, "sysconf", {"SC_PHYS_PAGES": 250_000, "SC_PAGE_SIZE": 4000}.get)
-    with pytest.raises(CVGLMError, match="shop has 1,999.*3.3 GB of memory, and there are 1.0"):
+    if limited == "machine":
+        monkeypatch.setattr(os, "sysconf", {"SC_PHYS_PAGES": 250_000, "SC_PAGE_SIZE": 4000}.get)
+    elif limited == "container":
+        (tmp_path / "memory.max").write_text(f"{10**9}\n")
+        monkeypatch.setattr("cvglm._formula.memory._CONTAINER_LIMITS", [tmp_path / "memory.max"])
+    else:
+        monkeypatch.setattr("resource.getrlimit", lambda kind: (10**9, 10**9))
+    with pytest.raises(CVGLMError, match="shop has 1,999.*3.3 GB of memory"):
         cv_glm(data, "y ~ shop")
 
 

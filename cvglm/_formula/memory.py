@@ -10,7 +10,7 @@ from pathlib import Path
 from cvglm.exceptions import CVGLMError
 
 _BYTES_PER_NUMBER = 8
-# The least that any fit holds at once: the (n, p) design, a working copy, and (p, p) matrices.
+# What a fit holds at once: the (n, p) design, a working copy, and (p, p) matrices.
 _DESIGNS_HELD, _SQUARES_HELD = 2, 4
 _SURELY_FITS = 100_000_000  # bytes, below which the system is not asked
 _CONTAINER_LIMITS = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]
@@ -18,22 +18,31 @@ _CONTAINER_LIMITS = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 
 def check_memory(rows: int, columns: int, detail: str = "") -> None:
     needed = _BYTES_PER_NUMBER * columns * (_DESIGNS_HELD * rows + _SQUARES_HELD * columns)
-    if needed > _SURELY_FITS and needed > (limit := memory_limit()):
+    if needed > _SURELY_FITS and needed > (left := _memory_left()):
         raise CVGLMError(
             f"The design is too large: {rows:,} rows by {columns:,} columns{detail}. Fitting it "
-            f"needs at least {needed / 1e9:,.1f} GB of memory, and there are {limit / 1e9:,.1f}. "
+            f"needs about {needed / 1e9:,.1f} GB of memory, and {left / 1e9:,.1f} GB is left. "
             "Leave out identifiers, merge rare levels, or use a sample of the rows."
         )
 
 
-def memory_limit() -> float:
-    """The bytes that the machine, a container and ``ulimit -v`` all allow."""
+def _memory_left() -> float:
+    """The further bytes that the machine, a container and ``ulimit -v`` all allow this process."""
     if sys.platform == "win32":  # which has none of these, and does raise a MemoryError
         return float("inf")
     import resource
 
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
-    texts = [Path(path).read_text() for path in _CONTAINER_LIMITS if os.access(path, os.R_OK)]
-    limits += [int(text) for text in texts if text.strip().isdigit()]
-    return min(limit for limit in limits if limit > 0)  # -1 means that there is none
+    page = os.sysconf("SC_PAGE_SIZE")
+    mapped, resident, *_ = (pages * page for pages in _numbers_in("/proc/self/statm") or [0, 0])
+    limits = [limit for path in _CONTAINER_LIMITS for limit in _numbers_in(path)]
+    left = min([os.sysconf("SC_PHYS_PAGES") * page, *limits]) - resident
+    address_space = resource.getrlimit(resource.RLIMIT_AS)[0]
+    if address_space != resource.RLIM_INFINITY:
+        left = min(left, address_space - mapped)
+    return max(left, 0)
+
+
+def _numbers_in(path: str) -> list[int]:
+    """The numbers in one of Linux's status files, and none where there is no such file."""
+    words = Path(path).read_text().split() if os.access(path, os.R_OK) else []
+    return [int(word) for word in words if word.isdigit()]
