@@ -8,6 +8,8 @@ import types
 import numpy as np
 import pandas as pd
 import patsy
+import polars as pl
+import pyarrow as pa
 import pytest
 from problems import assert_same
 
@@ -50,7 +52,16 @@ def assert_unmoved(call, edit, new=NEW):
 
 
 @pytest.mark.parametrize("terms", ["weight + year", "ns(weight, 2) + origin"])
-@pytest.mark.parametrize("as_frame", [dict, lambda columns: pd.DataFrame(columns, copy=False)])
+@pytest.mark.parametrize(
+    "as_frame",
+    [
+        dict,
+        lambda columns: pd.DataFrame(columns, copy=False),
+        pl.DataFrame,
+        pa.table,
+        lambda columns: pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype),
+    ],
+)
 def test_the_arrays_behind_the_data(auto, terms, as_frame):
     arrays = {name: auto[name].to_numpy(float, copy=True) for name in ("mpg", "weight", "year")}
     arrays["origin"] = auto.origin.to_numpy(copy=True)

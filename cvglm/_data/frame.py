@@ -24,7 +24,6 @@ class Frame:
         self._places = {name: place for place, name in enumerate(self.names)}
         self._counts = Counter(self.names)
         self._columns: dict[str, Any] = {}
-        self.held: list[pd.Series] = []
 
     def __len__(self) -> int:
         return len(self.index)

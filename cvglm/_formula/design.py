@@ -30,22 +30,27 @@ from cvglm.exceptions import CVGLMError
 
 @dataclass(frozen=True)
 class Matrices:
-    X: Floats
+    X: Floats  # (n, p)
     coding: Coding
     response: Any
-    offset: Floats
+    offset: Floats  # (n,): the sum of the formula's offset() terms
 
 
 @dataclass(frozen=True)
 class Design:
+    """As in R, a "factor" here is any variable of the right side, numbers too, such as ``log(x)``.
+
+    A term is a product of factors, given by their places in ``factors``.
+    """
+
     formula: str
     response: Expression
     factors: list[Expression]
     offsets: list[Expression]
     terms: TermList
     has_intercept: bool
-    columns: dict[str, Any]
-    index: pd.Index
+    columns: dict[str, Any]  # private copies of all that the expressions read
+    index: pd.Index  # the rows' labels
     values: dict[Expression, Any]  # as learned from all rows
     is_penalised: bool = False  # then a factor of three or more levels has a column for each
     is_checked: bool = False  # its values have passed, so those of any subset need no check
@@ -66,6 +71,7 @@ class Design:
 
     @cached_property
     def spans_constant(self) -> bool:
+        """Whether some combination of the columns is all ones, so that it absorbs any shift."""
         return self.has_intercept or any(map(self.is_categorical, self.terms))
 
     @cached_property

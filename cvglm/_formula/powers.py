@@ -37,6 +37,7 @@ def find_power_series(factors: list[Expression], terms: TermList) -> list[PowerS
 
 
 def _as_powers(factor: Expression) -> tuple[Expression, list[int]]:
+    """The base and exponents of ``I(x^k)`` or a raw ``poly``. Anything else is its own base."""
     while factor.node.calls("I") and factor.arguments and not factor.takes_training:
         factor = factor.arguments[0]
     is_power = factor.node.kind == "chain" and factor.node.value == ("^",)

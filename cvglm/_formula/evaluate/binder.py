@@ -42,6 +42,7 @@ class Binder:
         )
 
     def bind(self, node: Node) -> Bound:
+        """Any expression: one with a value for each row, a summary, or a constant."""
         node = self.resolver.split(node)
         if node.kind == "dot":
             raise node.span.error("'.' stands for the other columns only as a term, not in a call.")
@@ -60,6 +61,7 @@ class Binder:
         return self.resolver.plain_object(node) or self._foreign(node)
 
     def _argument(self, node: Node, *, takes_rows: bool) -> Bound:
+        """A constant, such as a list of knots, is copied, since the caller may edit theirs."""
         bound = self.bind(node)
         if bound.expression.is_rows and not takes_rows:
             raise node.span.error(f"Here {node.span.text} must be a constant, not a column.")
@@ -80,6 +82,7 @@ class Binder:
         )
 
     def _chain(self, node: Node) -> Bound:
+        """Operands joined by operators of one precedence, as in ``a + b - c``."""
         takes_rows = [node.value[0] != ":", *(op not in _TAKE_CONSTANTS for op in node.value)]
         pairs = zip(node.children, takes_rows, strict=True)
         operands = [self._argument(child, takes_rows=takes) for child, takes in pairs]
@@ -110,6 +113,7 @@ class Binder:
         return _applied(call, arguments, is_summary=builtin.is_summary)
 
     def _foreign(self, node: Node) -> Bound:
+        """A call, attribute or subscript that Python evaluates."""
         source, target = PythonSource(node, self.resolver, self.bind), self.resolver.callee(node)
         operands = list(source.operands.values())
         if node.kind != "list":
@@ -181,6 +185,7 @@ def _applied(call: Expression, arguments: list[Bound], *, is_summary: bool = Fal
 
 
 def _are_affine(arguments: list[Bound]) -> bool:
+    """Whether what these learn, if anything, only shifts and rescales their columns."""
     parts = [argument.expression for argument in arguments]
     return all((part.is_rows and part.is_affine) or not part.learning for part in parts)
 

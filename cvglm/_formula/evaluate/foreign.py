@@ -76,6 +76,7 @@ class Foreign:
         return self._evaluate(training, values)
 
     def repeats_itself(self) -> bool:
+        """Whether the witness's values still give its result."""
         if self.witness is None:
             return True
         try:
@@ -155,6 +156,7 @@ class Foreign:
         return True
 
     def _present(self, values: tuple[Any, ...]) -> Bools:
+        """The rows to call it on. Most Python functions would turn a gap into False or zero."""
         absent = np.any(
             [missing(v) for v, is_rows in zip(values, self.is_rows, strict=True) if is_rows], axis=0
         )
@@ -194,6 +196,7 @@ class Foreign:
         return _as_column(result)
 
     def _trained(self, training: Training, values: tuple[Any, ...]) -> Any:
+        """A stateful transform that has learned from these values, as a plain function."""
         transform = values[0].__patsy_stateful_transform__()
         self._run((transform.memorize_chunk, *values[1:]))
         transform.memorize_finish()
@@ -231,6 +234,7 @@ def _has_overflowed(as_stored: Any, in_doubles: Any) -> bool:
 
 
 def _scatter(value: Any, present: Bools) -> Any:
+    """From values at the ``present`` rows to values at all rows, with the others missing."""
     if present.all():
         return value
     spread = take(value, np.maximum(present.cumsum() - 1, 0))
