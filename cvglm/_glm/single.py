@@ -36,6 +36,7 @@ class Fit:
     finite: "Fit | None" = None
     escape: Floats | None = None  # where the rows leave to, on the columns of ``finite.basis.null``
     hessian: Floats | None = None  # (rank, rank), kept for a linear model, where it is constant
+    has_rival: bool = False  # there is a lower maximum at another theta, which a fold may prefer
 
     def predictor(self, problem: Problem) -> Floats:
         """(n,): each row's linear predictor, with ``Family.limit`` in place of an infinite one."""

@@ -14,7 +14,7 @@ Reference for the model: Lawless (1987), "Negative binomial and mixed Poisson re
 Canadian Journal of Statistics 15.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -42,16 +42,15 @@ def fit_with_theta(
     if first.finite is not None:
         staying = first.directions(rows.problem.X) == 0
         finite = fit_with_theta(rows.problem, staying, leading)
-        return finite if finite.status == Status.FAILED else _refit(rows, finite)
+        if finite.status == Status.FAILED:
+            return finite
+        assert isinstance(finite.family.variance, NegativeBinomial)
+        fit = fit_coefficients(rows.with_alpha(finite.family.variance.alpha))
+        return replace(fit, has_rival=finite.has_rival)
     try:
         return _Profile(rows, first).maximum()
     except _FitFailedError as failure:
         return failure.fit
-
-
-def _refit(rows: TrainingSet, finite: Fit) -> Fit:
-    assert isinstance(finite.family.variance, NegativeBinomial)
-    return fit_coefficients(rows.with_alpha(finite.family.variance.alpha))
 
 
 def fit_at_alpha(
@@ -95,7 +94,8 @@ class _Profile:
         for low, high in pairwise(grid):
             if self._at(low).slope > 0 >= self._at(high).slope:
                 peaks.append(self._peak_between(low, high))
-        return max(map(self._at, peaks or grid), key=lambda point: point.log_likelihood).fit
+        highest = max(map(self._at, peaks or grid), key=lambda point: point.log_likelihood)
+        return replace(highest.fit, has_rival=len(peaks) > 1)
 
     def _explore(self) -> None:
         """Evaluate the grid from the guess downwards and then upwards, as far as is needed."""
@@ -163,7 +163,7 @@ class _Profile:
         rows = self._rows.with_alpha(alpha)
         fit = fit_coefficients(rows, self._first if nearest is None else self._points[nearest].fit)
         if fit.status == Status.FAILED or fit.finite is not None:
-            raise _FitFailedError(Fit(fit.family, fit.basis, fit.beta, Status.FAILED))
+            raise _FitFailedError(replace(fit, status=Status.FAILED))
         point, y, weights = rows.objective.at(fit.beta), rows.problem.y, rows.problem.weights
         # The coefficients are at their best, so the profile's slope is the score for alpha.
         slope = self._frequencies @ NegativeBinomial(alpha).alpha_score_of_counts(self._counts)
