@@ -1,5 +1,31 @@
 """R's functions and operators. Importing a module enters its functions in the registry."""
 
-from cvglm._formula.functions import bases, factors, mathematics, summaries
+from cvglm._formula.functions import (
+    bases,
+    choices,
+    constants,
+    contrasts,
+    conversions,
+    dates,
+    factors,
+    intervals,
+    mathematics,
+    restricted_splines,
+    splines,
+    summaries,
+)
 
-__all__ = ["bases", "factors", "mathematics", "summaries"]
+__all__ = [
+    "bases",
+    "choices",
+    "constants",
+    "contrasts",
+    "conversions",
+    "dates",
+    "factors",
+    "intervals",
+    "mathematics",
+    "restricted_splines",
+    "splines",
+    "summaries",
+]

@@ -1,155 +1,169 @@
-"""R's and patsy's functions that make factors."""
+"""R's functions that make factors and rearrange their levels."""
 
+from collections import Counter
 from dataclasses import replace
 from functools import reduce
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import patsy
 
 from cvglm._common.wording import listed, show
-from cvglm._data.columns import Factor, as_factor, missing, numbers, read_column
-from cvglm._formula.functions.operators import same_label
-from cvglm._formula.functions.registry import builtin, count
-from cvglm._formula.functions.training import Training
+from cvglm._data.columns import Factor, missing
+from cvglm._data.labels import NA_LEVEL, is_absent, label, match_key
+from cvglm._formula.functions import settings
+from cvglm._formula.functions.registry import builtin
+from cvglm._formula.functions.values import (
+    as_labelled,
+    as_levels,
+    check_lengths,
+    described,
+    is_logical,
+    items,
+    level_labels,
+    relabelled,
+)
 from cvglm.exceptions import CVGLMError
 
-
-def _places(factor: Factor, labels: Any) -> list[int | None]:
-    place = {same_label(level): code for code, level in enumerate(factor.levels)}
-    return [place.get(same_label(label)) for label in ([labels] if np.isscalar(labels) else labels)]
+_MOST_CELLS = 1_000_000  # of an interaction that keeps its empty cells, each with a label
 
 
-def _relabelled(factor: Factor, labels: Any) -> Factor:
-    labels = [labels] if isinstance(labels, str) else list(labels)
-    if len(labels) != len(factor.levels):
-        raise CVGLMError(f"it has {len(factor.levels)} levels but {len(labels)} labels")
-    codes, distinct = pd.factorize(pd.Series(labels))  # equal labels merge their levels
-    return replace(factor, codes=factor.by_level(codes, -1), levels=tuple(distinct))
+def with_given_levels(factor: Factor, levels: list[Any]) -> Factor:
+    """Each value matched with one of ``levels`` by its label. The others become missing."""
+    places = {match_key(level): place for place, level in enumerate(levels)}
+    if len(places) < len(levels):
+        repeated = Counter(map(match_key, levels)).most_common(1)[0][0]
+        raise CVGLMError(f"levels has {show(repeated)} twice")
+    new_codes = [places.get(match_key(level), -1) for level in factor.levels]
+    codes = factor.by_level(np.array(new_codes, dtype=int), places.get(NA_LEVEL, -1))
+    if (codes < 0).all():
+        raise CVGLMError(f"none of these levels occurs; the values are {described(factor.levels)}")
+    levels = [NA_LEVEL if is_absent(level) else level for level in levels]
+    return Factor(codes, tuple(levels), is_ordered=factor.is_ordered)
+
+
+def with_labels(factor: Factor, labels: Any) -> Factor:
+    names = level_labels(items(labels))
+    if len(names) != len(factor.levels):
+        raise CVGLMError(f"it has {len(factor.levels)} levels but {len(names)} labels")
+    return relabelled(factor, names)
+
+
+def _with_missing_level(factor: Factor) -> Factor:
+    """Missing values get a level of their own, which comes last unless it is there already."""
+    levels = tuple(dict.fromkeys([*factor.levels, NA_LEVEL]))
+    codes = np.where(missing(factor), levels.index(NA_LEVEL), factor.codes.astype(np.intp))
+    return replace(factor, codes=codes, levels=levels)
 
 
 @builtin("factor", makes_missing=True)
 def factor(
-    x: Any, levels: Any = None, labels: Any = None, *, ordered: bool | None = None
+    x: Any,
+    levels: Any = None,
+    labels: Any = None,
+    exclude: Any = np.nan,
+    ordered: Any = None,
+    nmax: Any = None,
 ) -> Factor:
-    result = as_factor(x)
-    if levels is None:
-        result = result.without_unused()
+    """A missing value is a level unless ``exclude`` has ``NA``. ``nmax`` only speeds R up."""
+    result, excluded = as_levels(x), set(map(match_key, items(exclude)))
+    if levels is not None:
+        kept = [level for level in items(levels) if match_key(level) not in excluded]
+        result = with_given_levels(result, level_labels(kept))
     else:
-        new_code = np.full(len(result.levels), -1)
-        for code, place in enumerate(_places(result, levels)):
-            if place is not None:
-                new_code[place] = code
-        if new_code.max(initial=-1) < 0:
-            raise CVGLMError(f"none of these levels occurs; the values are {listed(result.levels)}")
-        names = tuple(map(same_label, [levels] if np.isscalar(levels) else levels))
-        result = Factor(result.by_level(new_code, -1), names)
+        result = (result if NA_LEVEL in excluded else _with_missing_level(result)).without_unused()
+        # The default needs no labels, which would be slow to make for many levels.
+        keys = result.levels if excluded <= {NA_LEVEL} else map(match_key, result.levels)
+        places = [place for place, key in enumerate(keys) if key not in excluded]
+        if len(places) < len(result.levels):
+            result = result.with_levels(places)
     if labels is not None:
-        result = _relabelled(result, labels)
-    return result if ordered is None else replace(result, is_ordered=bool(ordered))
+        if len(stem := items(labels)) == 1 and len(result.levels) > 1:  # R numbers a single label
+            labels = [f"{label(stem[0])}{k + 1}" for k in range(len(result.levels))]
+        result = with_labels(result, labels)
+    if ordered is not None:
+        result = replace(result, is_ordered=settings.flag("ordered", ordered))
+    return result
+
+
+@builtin("ordered", makes_missing=True)
+def ordered_factor(
+    x: Any, levels: Any = None, labels: Any = None, exclude: Any = np.nan, nmax: Any = None
+) -> Factor:
+    return factor(x, levels, labels, exclude, ordered=True)
 
 
 @builtin("as.factor")
-def as_factor_(x: Any) -> Factor:
-    return as_factor(x)
+def as_factor(x: Any) -> Factor:
+    return as_levels(x)
 
 
-@builtin("droplevels")
-def droplevels(x: Any) -> Factor:
-    return as_factor(x).without_unused()
+@builtin("as.ordered")
+def as_ordered(x: Any) -> Factor:
+    return x if isinstance(x, Factor) and x.is_ordered else factor(x, ordered=True)
 
 
-@builtin("ordered", "as.ordered", makes_missing=True)
-def ordered_factor(x: Any, levels: Any = None, labels: Any = None) -> Factor:
-    return factor(x, levels, labels, ordered=True)
+@builtin("droplevels", makes_missing=True)
+def droplevels(x: Any, exclude: Any = ()) -> Factor:
+    """By default, missing values are a level afterwards only if they were one before."""
+    x = as_levels(x)
+    if isinstance(exclude, tuple) and not exclude:
+        exclude = None if NA_LEVEL in x.levels else np.nan
+    return factor(x, exclude=exclude)
 
 
-@builtin("as.character")
-def as_character(x: Any) -> Any:
-    result = as_factor(x)
-    text = read_column(
-        pd.Series(
-            result.by_level(np.array(list(map(same_label, result.levels)), dtype=object), None)
-        )
-    )
-    return replace(text, kind="string")
+@builtin("addNA")
+def add_na(x: Any, ifany: Any = False) -> Factor:
+    result = as_levels(x)
+    if settings.flag("ifany", ifany) and not missing(result).any():
+        return result
+    return _with_missing_level(result)
 
 
 @builtin("relevel")
 def relevel(x: Any, ref: Any) -> Factor:
-    """As in R, text names a level and a number counts to one."""
-    result = as_factor(x)
-    places = range(len(result.levels))
-    first = _places(result, ref)[0] if isinstance(ref, str) else count("ref", ref, 1) - 1
-    if first is None or first not in places:
-        raise CVGLMError(f"ref={show(ref)} is not among its levels, {listed(result.levels)}")
-    return result.with_levels([first, *(place for place in places if place != first)])
+    """As in R, a number counts to a level, and anything else names one."""
+    result, given = as_levels(x), items(ref)
+    if len(given) != 1:
+        raise settings.refusal("ref", "one level", ref)
+    keys, wanted = list(map(match_key, result.levels)), match_key(given[0])
+    first = keys.index(wanted) if wanted in keys else None
+    if isinstance(given[0], int | float) and not is_logical(given[0]) and wanted is not NA_LEVEL:
+        if not 1 <= given[0] < len(keys) + 1:
+            advice = "" if first is None else f"; for the level itself write ref={show(wanted)}"
+            raise CVGLMError(f"ref={wanted} counts to a level, and it has {len(keys)}{advice}")
+        first = int(given[0]) - 1
+    if first is None:
+        raise CVGLMError(f"ref={described(ref)} is not among its levels, {listed(keys)}")
+    return result.with_levels([first, *(place for place in range(len(keys)) if place != first)])
 
 
-@builtin("interaction")
-def interaction(*values: Any, drop: bool = True, sep: str = ".") -> Factor:
-    def cross(a: Factor, b: Factor) -> Factor:
-        pairs = b.codes.astype(float) * len(a.levels) + a.codes
-        cells = as_factor(np.where(missing(a) | missing(b), np.nan, pairs))
-        places = (divmod(cell, len(a.levels)) for cell in cells.levels)
-        return replace(cells, levels=tuple(f"{a.levels[i]}{sep}{b.levels[j]}" for j, i in places))
+@builtin("interaction", names_values=True)
+def interaction(*values: Any, drop: Any = False, sep: Any = ".", lex_order: Any = False) -> Factor:
+    """The first factor's levels change fastest, or with ``lex.order`` the last one's."""
+    drop, is_lexical = settings.flag("drop", drop), settings.flag("lex.order", lex_order)
+    sep, factors = settings.text("sep", sep), [as_labelled(value) for value in values]
+    if not factors:
+        raise CVGLMError("it needs at least one factor")
+    check_lengths(*(len(part.codes) for part in factors))
 
-    return reduce(cross, map(as_factor, values))
-
-
-@builtin("C")
-def categorical(x: Any, contrast: Any = None, levels: Any = None) -> Factor:
-    """patsy's ``C``."""
-    result = as_factor(x)
-    if levels is not None:
-        levels = tuple(levels)
-        chosen = replace(factor(result, levels), levels=levels)
-        if (strays := missing(chosen) & ~missing(result)).any():
+    def cross(left: Factor, right: Factor) -> Factor:
+        slow, fast = (left, right) if is_lexical else (right, left)
+        cells = slow.codes.astype(np.int64) * len(fast.levels) + fast.codes
+        cells[missing(slow) | missing(fast)] = -1
+        seen, count = np.unique(cells[cells >= 0]), len(slow.levels) * len(fast.levels)
+        if not drop and count > _MOST_CELLS:
+            raise CVGLMError(f"it has {count:,} cells; add drop=TRUE to keep those that occur")
+        kept = seen if drop else np.arange(count)
+        slow_names, fast_names = (list(map(label, part.levels)) for part in (slow, fast))
+        pairs = zip(*np.divmod(kept, len(fast.levels)), strict=True)
+        order = 1 if is_lexical else -1
+        names = [sep.join((slow_names[i], fast_names[j])[::order]) for i, j in pairs]
+        if len({names[place] for place in np.searchsorted(kept, seen)}) < len(seen):
             raise CVGLMError(
-                f"the value {show(result.labels()[strays][0])} is not among the levels given"
+                f"with sep={sep!r}, two different combinations get one label; choose another sep"
             )
-        result = chosen
-    if isinstance(contrast, list | tuple | np.ndarray):
-        matrix = np.array(contrast, dtype=float).reshape(len(contrast), -1)
-        contrast = patsy.ContrastMatrix(matrix, [f"[custom{i}]" for i in range(matrix.shape[1])])
-    return replace(result, contrast=contrast)
+        codes = np.where(cells < 0, -1, np.searchsorted(kept, cells))
+        return relabelled(Factor(codes, ()), names)
 
-
-@builtin("cut", makes_missing=True)
-def cut(
-    training: Training,
-    x: Any,
-    breaks: Any,
-    labels: Any = None,
-    include_lowest: bool = False,
-    right: bool = True,
-    dig_lab: int = 3,
-    ordered_result: bool = False,
-) -> Any:
-    x = numbers(x)
-    is_count = np.size(breaks) == 1
-    if is_count:
-        low, high = training.quantiles(x, [0, 1])
-        edges = np.linspace(low, high, count("the number of intervals", breaks, 2) + 1)
-    else:
-        edges = np.sort(numbers(breaks))
-    if not np.all(np.diff(edges) > 0):
-        raise CVGLMError(f"its breaks are not distinct: {listed(edges)}")
-    codes = np.searchsorted(edges[1:-1], x, side="left" if right else "right")
-    codes[np.isnan(x)] = -1
-    # Rows outside the breaks are dropped at the start. A held-out row outside breaks that were
-    # learned without it joins the nearest interval.
-    if training.is_first_pass and not is_count:
-        at_open_end = (x == edges[0 if right else -1]) & (not include_lowest)
-        codes[(x < edges[0]) | (x > edges[-1]) | at_open_end] = -1
-    if labels is False:
-        return np.where(codes < 0, np.nan, codes + 1.0)
-    for digits in range(int(dig_lab), 18):
-        ends = [f"{edge:.{digits}g}" for edge in edges]
-        if len(set(ends)) == len(ends):
-            break
-    names = tuple(f"({a},{b}]" if right else f"[{a},{b})" for a, b in pairwise(ends))
-    result = Factor(codes, names, is_ordered=bool(ordered_result))
-    return result if labels is None else _relabelled(result, labels)
+    crossed = reduce(cross, factors)
+    return replace(crossed.without_unused() if drop else crossed, is_ordered=False, contrast=None)

@@ -1,7 +1,9 @@
 """The only door through which a formula's functions see other rows than their own."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,20 +13,26 @@ from cvglm.exceptions import CVGLMError
 
 
 class Learning(IntEnum):
-    """What an expression takes from the training rows."""
+    """What an expression takes from the training rows. The less it is, the more folds agree."""
 
     NOTHING = 0
     QUANTILES = 1
-    VALUES = 2  # anything, but in no particular order
-    OPAQUE = 3
+    ORDER = 2  # a few places in the sorted values, chosen by a rule of the function's own
+    VALUES = 3  # anything, but in no particular order
+    OPAQUE = 4  # anything at all
 
 
 @dataclass
 class Training:
+    """Hands out the training rows' values, and records what was asked for."""
+
     rows: Bools | None = None  # None for all of them
     is_first_pass: bool = False  # incomplete rows are still present
     learned: Learning = Learning.NOTHING
     requests: list[tuple[Floats, Floats]] = field(default_factory=list)  # for quantiles
+    # For ``ORDER``. Each gives a code for each row, and leaving out one row teaches the same as
+    # leaving out another with its code.
+    alike: list[Callable[[], Ints]] = field(default_factory=list)
 
     def mask(self, x: Floats) -> Bools:
         """The training rows at which ``x`` is finite."""
@@ -34,20 +42,23 @@ class Training:
     def select(self, x: Floats) -> Floats:
         return x[self.mask(x)] if x.ndim else x[None]
 
+    def present(self, x: Floats) -> Floats:
+        """The values at the training rows that are not missing, infinite ones too, as a vector."""
+        x = np.atleast_1d(x)
+        return x[self.mask(np.where(np.isinf(x), 0.0, x))].ravel()
+
     def quantiles(self, x: Floats, probabilities: Any) -> Floats:
-        """R's default quantiles, to the last bit, since data are compared with them."""
+        """R's default quantiles of the finite values of a vector."""
         probabilities = np.asarray(probabilities, dtype=float)
-        if not np.all((probabilities >= 0) & (probabilities <= 1)):
-            raise CVGLMError("probabilities must be between 0 and 1")
-        if x.ndim > 1:
-            x = self.select(x).ravel()
-            return Training().quantiles(x, probabilities)
         self.learned = max(self.learned, Learning.QUANTILES)
         self.requests.append((x, probabilities))
-        ordered = np.sort(x[self._usable(x)])
-        below, above, share = quantile_places(len(ordered), probabilities)
-        low, high = ordered[below], ordered[above]
-        return np.where(low == high, low, (1 - share) * low + share * high)
+        return sorted_quantiles(np.sort(x[self._usable(x)]), probabilities)
+
+    def in_order(self, x: Floats, alike: Callable[[Floats], Ints]) -> Floats:
+        """The finite values of a vector, sorted. ``alike(x)`` must be as the field describes."""
+        self.learned = max(self.learned, Learning.ORDER)
+        self.alike.append(partial(alike, x))
+        return np.sort(x[self._usable(x)])
 
     def _usable(self, x: Floats) -> Bools:
         usable: Any = np.isfinite(x).all(axis=1) if x.ndim > 1 else np.isfinite(x)
@@ -58,8 +69,19 @@ class Training:
         return usable
 
 
+def sorted_quantiles(ordered: Floats, probabilities: Floats) -> Floats:
+    """R's default quantiles, to the last bit, since data are compared with them."""
+    return between(ordered, *quantile_places(len(ordered), probabilities))
+
+
 def quantile_places(count: int, probabilities: Floats) -> tuple[Ints, Ints, Floats]:
     """The two sorted values that each quantile lies between, and the upper one's share."""
     position = 1 + (count - 1) * probabilities
     below = np.floor(position)
     return below.astype(int) - 1, np.ceil(position).astype(int) - 1, position - below
+
+
+def between(ordered: Floats, below: Ints, above: Ints, share: Floats) -> Floats:
+    """A weighted mean of two sorted values, with no rounding error where they are equal."""
+    low, high = ordered[below], ordered[above]
+    return np.where(low == high, low, (1 - share) * low + share * high)

@@ -10,6 +10,7 @@ from cvglm._formula.parse.tokens import Span, Token, tokenize
 from cvglm.exceptions import CVGLMError
 
 DEEPEST_NESTING = 100
+_MOST_INTEGER_DIGITS = 39  # enough for a 128-bit identifier, which a float would round
 
 _LEVELS = [
     ["|"],
@@ -31,7 +32,8 @@ _UNSUPPORTED = {
     "$": "'$' is not supported: it takes a whole column, held-out rows too. Write the bare "
     "column name, as in 'y ~ x', and pass the frame as data.",
     "&&": "'&&' is for single values. Use '&'.",
-    "||": "'||' is for single values. Use '|'.",
+    "||": "'||' is for single values. Use '|' for a logical 'or'. lme4's random effects, as in "
+    "(x || g), are not supported.",
     "::": "'::' is not supported. Write the function's name alone.",
     "=": "'=' names an argument. Use '==' to compare, and '~' after the response.",
     "~": "A formula has one '~'.",
@@ -51,6 +53,7 @@ class Node:
     name      the name             (``is_quoted``: not to be split at dots)
     dot
     literal   the value
+    empty                          (a skipped argument, as in ``C(f, , 1)``)
     unary     the operator         the operand
     chain     the operators        the operands, which group from the left
     call      each argument's name the function, then the arguments
@@ -189,9 +192,12 @@ class _Parser:
         names: list[str | None] = []
 
         def argument() -> Node:
-            is_named = self.next.kind == "name" and self.tokens[self.position + 1].text == "="
-            names.append(self.take().text if is_named else None)
+            may_be_name = self.next.kind in ("name", "quoted", "string")
+            is_named = may_be_name and self.tokens[self.position + 1].text == "="
+            names.append(str(self.atom().value) if is_named else None)
             self.position += is_named
+            if self.next.text == ",":
+                return self.node("empty", None, [], self.next.start)
             return self.item()
 
         arguments = self.items(")", argument)
@@ -282,6 +288,8 @@ class _Parser:
             text = token.text.removesuffix("L")
             if text[:2].lower() == "0x":
                 return int(text, 16)
-            return int(text) if text.isdigit() and len(text) < 19 else float(text)
+            return (
+                int(text) if text.isdigit() and len(text) <= _MOST_INTEGER_DIGITS else float(text)
+            )
         except (ValueError, SyntaxError):
             raise Span(self.source, token.start, token.end).error("This cannot be read.") from None

@@ -73,7 +73,7 @@ class _Expander:
         if node.kind == "unary" and node.value in "+-":
             return self.combine(node.value, _Sum(), self.expand(node.children[0]), node)
         if node.kind != "chain" or node.value[0] not in _TERM_OPERATORS:
-            _refuse_random_effect(node)
+            _refuse_bar(node)
             return _Sum({self.factor(node): None})
         total = self.expand(node.children[0])
         for operator, operand in zip(node.value, node.children[1:], strict=True):
@@ -140,13 +140,29 @@ def _limited(terms: Iterable[Term], node: Node) -> dict[Term, None]:
     return distinct
 
 
-def _refuse_random_effect(node: Node) -> None:
+def _refuse_bar(node: Node) -> None:
+    """As a term, ``|`` is taken as a logical 'or' only between what are plainly conditions.
+
+    R's ``glm`` always takes it so, and ``y ~ x | 1`` then fits the null model without a word.
+    """
+    if node.kind != "chain" or node.value[0] != "|" or _is_condition(node):
+        return
+    logical_or = "For a logical 'or' write I(a | b)."
+    if node.span.source[node.span.end :].lstrip().startswith(")"):
+        raise node.span.error(
+            "Random effects, as in lme4's (1 | g), are not supported in a GLM. Write factor(g) for "
+            f"a fixed effect, or pass groups= to hold out whole groups. {logical_or}"
+        )
+    raise node.span.error(
+        "A formula in two parts, as in pscl's zero-inflation and hurdle syntax y ~ x | z, is not "
+        "supported in a GLM. For overdispersed counts, keep the first part and pass "
+        f"family='negbin'. {logical_or}"
+    )
+
+
+def _is_condition(node: Node) -> bool:
     if node.kind == "chain" and node.value[0] == "|":
-        group = node.children[-1]
-        if group.kind == "name" or (
-            group.kind == "chain" and group.value[0] not in {*COMPARISONS, "&"}
-        ):
-            raise node.span.error(
-                "Random effects and conditioning with '|' are not supported in a GLM. To hold out "
-                "whole groups pass groups=, and for a logical 'or' write I(a | b)."
-            )
+        return all(map(_is_condition, node.children))
+    if node.kind == "chain":
+        return node.value[-1] in {*COMPARISONS, "&", "%in%"}
+    return (node.kind, node.value) == ("unary", "!") or node.calls("is.na")
