@@ -339,7 +339,7 @@ def test_an_estimated_dispersion_is_kept(quine):
 @pytest.mark.skipif(not HAS_FORMULAIC, reason="statsmodels has formulaic from 0.15")
 def test_formulaic_as_the_engine(auto):
     def fit(power):
-        formula = "mpg ~ C(origin, contr.sum) + poly(year, 2) + I(weight**power)"
+        formula = "mpg ~ C(origin, contr.sum) + I(weight**power) + center(year):I(origin > 1)"
         with engine("formulaic"):
             return smf.ols(formula, auto).fit()
 

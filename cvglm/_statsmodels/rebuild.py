@@ -7,6 +7,8 @@ rows. A part that learns, and is not reproduced, is refused.
 """
 
 from collections import ChainMap
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -135,27 +137,38 @@ class Rebuilder:
         self._rebuilt.response = self._rebuilt.add_values(design.response.column or text, reordered)
 
     def _add_term(self, term: Term) -> None:
-        if self._reproduces(term):
-            self._rebuilt.terms.append(term.text)
-            self._rebuilt.reads_data = True
-        else:
-            self._replace(term.text, list(term.factors))
-            self._rebuilt.add_columns(self._record, term.columns)
+        for text in self._spellings(term):
+            if self._reproduces(text, self._record.X[:, term.columns]):
+                self._rebuilt.terms.append(text)
+                self._rebuilt.reads_data = True
+                return
+        self._replace(term.text, list(term.factors))
+        self._rebuilt.add_columns(self._record, term.columns)
 
-    def _reproduces(self, term: Term) -> bool:
+    def _spellings(self, term: Term) -> Iterator[str]:
+        """The term as it stands, and then with booleans as numbers, as formulaic takes them."""
+        yield term.text
+        with suppress(CVGLMError):
+            designs = [self._read(f"{factor} ~ 1") for factor in term.factors]
+            are_logical = [getattr(d.values[d.response], "kind", "") == "logical" for d in designs]
+            if any(are_logical):
+                pairs = zip(term.factors, are_logical, strict=True)
+                yield ":".join(f"as.numeric({f})" if is_logical else f for f, is_logical in pairs)
+
+    def _reproduces(self, term: str, theirs: Floats) -> bool:
         """Whether our term spans the fit's columns for it, and nothing that the fit does not.
 
         Only the span matters to a prediction, and it does not depend on the order of the levels.
         """
-        has_intercept = int(self._rebuilt.has_intercept)
+        has_intercept = self._rebuilt.has_intercept
         try:
-            design = self._evaluate(f"`{_ANY_RESPONSE}` ~ {has_intercept} + {term.text}")
-            ours: Floats = design.matrices().X[:, has_intercept:]
+            design = self._evaluate(f"`{_ANY_RESPONSE}` ~ {has_intercept:d} + {term}")
+            ours: Floats = design.matrices().X[:, int(has_intercept) :]
         except CVGLMError:
             return False
-        theirs, tolerance = self._record.X[:, term.columns], _tolerance(design)
+        tolerance = _tolerance(design)
         return are_equal(ours, theirs, tolerance) or (
-            Span(ours, self._rebuilt.has_intercept).holds(theirs, tolerance)
+            Span(ours, has_intercept).holds(theirs, tolerance)
             and self._whole_span.holds(ours, tolerance)
         )
 
@@ -163,8 +176,11 @@ class Rebuilder:
     def _whole_span(self) -> Span:
         return Span(self._record.X, self._rebuilt.has_intercept)
 
+    def _read(self, formula: str) -> Design:
+        return read_formula(formula, self._frame, self._scope)
+
     def _evaluate(self, formula: str) -> Design:
-        return on_complete_rows(read_formula(formula, self._frame, self._scope), self._places)
+        return on_complete_rows(self._read(formula), self._places)
 
     def _replace(self, text: str, factors: list[str]) -> None:
         """Note that the fit's own values stand in for ``text``, if they hold for every fold."""
