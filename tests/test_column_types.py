@@ -32,6 +32,8 @@ TENTHS = {
     "cut(v, c(-1, 0.1, 0.3))": "I(rank > 1)",
     "I(v > median(v, na.rm=TRUE))": "I(rank > median(rank, na.rm=TRUE))",
     "I(factor(v) == 0.2)": "I(rank == 2)",
+    "I(as.character(v) == '0.1')": "I(rank == 1)",
+    "factor(v, levels=seq(0, 0.3, 0.1))": "factor(rank)",
     "v.between(0.1, 0.2)": "I(rank == 1 | rank == 2)",
     "np.greater(v, 0.1)": "I(rank > 1)",
     "v.pipe(lambda x: (x > 0.1) * 5)": "I(rank > 1)",
@@ -57,6 +59,8 @@ def ids(first):
         "v.mod(2)": "I(rank %% 2)",
         f"v.isin([{first}])": "I(rank == 0)",
         "C(v)": "factor(rank)",
+        "as.character(v)": "factor(rank)",
+        "interaction(v, v)": "factor(rank)",
     }
 
 
@@ -213,7 +217,7 @@ def test_long_ids_in_lists_with_gaps(ranks):
     assert result.folds.tolist() == labels[1:]
     data = {"y": ranks.y, "x": ranks.x, "id": labels}
     expected = cv_glm(ranks, "y ~ x + I(rank == 1)")
-    for term in ("I(id == 2^60 + 2)", "I(id %in% [2^60 + 2, 5])"):
+    for term in ("I(id == 2^60 + 2)", f"I(id == {LONG + 1})", f"I(id %in% c({LONG + 1}, 5))"):
         assert_predicts_alike(cv_glm(data, f"y ~ x + {term}"), expected)
     fit = cv_glm(data, "y ~ x + factor(id)").fit
     np.testing.assert_allclose(fit.predict(data)[1:], fit.fittedvalues)

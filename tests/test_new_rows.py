@@ -35,6 +35,8 @@ def cars(auto):
         "factor(share) + I(share > 0.2):weight",
         "day + time.dt.hour",
         "day.dt.floor('h')",
+        "rcs(weight, 4) + C(made, sum) + addNA(heavy)",
+        "I(as.character(cylinders) == '4') + interaction(made, year > 75)",
         "weight.fillna(weight.mean()) + offset(log(year))",
     ],
 )

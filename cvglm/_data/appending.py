@@ -19,8 +19,8 @@ from cvglm._data.columns import (
     is_single_precision,
     missing,
     numbers,
-    plain_label,
 )
+from cvglm._data.labels import match_key
 from cvglm.exceptions import CVGLMError
 
 
@@ -35,10 +35,10 @@ def appended(old: Any, new: Any) -> Any:
 def _appended_levels(old: Factor, new: Factor) -> Factor:
     """A level matches one that is equal or prints the same. The others come last."""
     by_value = {level: code for code, level in enumerate(old.levels)}
-    by_label = {str(plain_label(level)): code for code, level in enumerate(old.levels)}
+    by_label = {match_key(level): code for code, level in enumerate(old.levels)}
     levels, codes = list(old.levels), []
     for level in new.levels:
-        code = by_value.get(level, by_label.get(str(plain_label(level))))
+        code = by_value.get(level, by_label.get(match_key(level)))
         if code is None:
             code = len(levels)
             levels.append(level)

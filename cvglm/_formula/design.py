@@ -72,7 +72,9 @@ class Design:
     @cached_property
     def spans_constant(self) -> bool:
         """Whether some combination of the columns is all ones, so that it absorbs any shift."""
-        return self.has_intercept or any(map(self.is_categorical, self.terms))
+        places = {place for term in filter(self.is_categorical, self.terms) for place in term}
+        factors = [self.values[self.factors[place]] for place in places]
+        return self.has_intercept or (bool(factors) and not any(map(_has_given_matrix, factors)))
 
     @cached_property
     def power_series(self) -> list[PowerSeries]:
@@ -193,7 +195,12 @@ def ready_to_code(value: Any) -> Any:
     """Floats, or a factor without its unused levels, unless a given matrix has rows for them."""
     if not isinstance(value, Factor):
         return numbers(value)
-    return value.without_unused() if not hasattr(value.contrast, "matrix") else value
+    return value if _has_given_matrix(value) else value.without_unused()
+
+
+def _has_given_matrix(factor: Factor) -> bool:
+    """patsy codes such a factor by the matrix as it is, even where the model has no intercept."""
+    return hasattr(factor.contrast, "matrix")
 
 
 def read_formula(
