@@ -199,7 +199,7 @@ def ready_to_code(value: Any) -> Any:
 
 
 def _has_given_matrix(factor: Factor) -> bool:
-    """patsy codes such a factor by the matrix as it is, even where the model has no intercept."""
+    """Such a factor may be coded by the matrix as it is, even in a model with no intercept."""
     return hasattr(factor.contrast, "matrix")
 
 
