@@ -15,6 +15,7 @@ from cvglm._formula.functions.values import (
     as_column,
     as_numbers,
     is_logical,
+    is_single,
     items,
 )
 from cvglm.exceptions import CVGLMError
@@ -39,6 +40,8 @@ def combine(*values: Any, recursive: Any = False, use_names: Any = True) -> Any:
     known = [element for element in elements if not is_absent(element)]
     if not elements:
         return None
+    if not all(map(is_single, known)):
+        raise CVGLMError("it joins single values and vectors, not nested lists")
     if any(isinstance(element, str) for element in known):
         return [np.nan if is_absent(element) else label(element) for element in elements]
     if known and all(map(is_logical, known)):

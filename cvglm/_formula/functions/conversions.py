@@ -59,7 +59,7 @@ def as_numeric(x: Any, *, units: Any = None) -> Any:
         return as_numbers(x) * _PER_DAY[units]
     if isinstance(x, str):
         return settings.parse_number(x)
-    if isinstance(x, list | tuple) and np.ndim(x) == 1:
+    if isinstance(x, list | tuple) and all(map(is_single, x)):
         x = as_column(x)
     if not has_labels(x):
         return as_numbers(x)
@@ -102,7 +102,7 @@ def paste(*values: Any, sep: Any = " ", collapse: Any = None, recycle0: Any = Fa
     sep, _ = settings.text("sep", sep), settings.flag("recycle0", recycle0)
     if collapse is not None:
         raise CVGLMError("collapse is not supported, since it joins different rows")
-    parts = [as_text(value) for value in values if value is not None]
+    parts = [as_text("" if value is None else value) for value in values]
     if not parts:
         raise CVGLMError("it needs at least one value")
     check_lengths(*(len(part.codes) for part in parts))

@@ -109,10 +109,10 @@ def aligned(*values: Any) -> list[Any]:
         check_lengths(*(len(array) for array in arrays if array.ndim))
         return arrays
     arrays = [a[:, None] if a.ndim == 1 and len(a) in rows else a for a in arrays]
-    try:
-        np.broadcast_shapes(*(array.shape for array in arrays))
-    except ValueError:
-        raise CVGLMError("its parts have different numbers of columns") from None
+    # Any other vector has a value for each column, as in numpy.
+    widths = {array.shape[-1] for array in arrays if array.ndim} - {1}
+    if len(rows) > 1 or len(widths) > 1 or widths - {a.shape[1] for a in arrays if a.ndim == 2}:
+        raise CVGLMError("its parts have different numbers of rows or columns")
     return arrays
 
 

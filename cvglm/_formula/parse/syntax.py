@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
-from cvglm._formula.parse.tokens import Span, Token, tokenize
-from cvglm.exceptions import CVGLMError
+from cvglm._formula.parse.cursor import CLOSERS, Cursor
+from cvglm._formula.parse.tokens import Span, Token
 
 DEEPEST_NESTING = 100
 _MOST_INTEGER_DIGITS = 39  # enough for a 128-bit identifier, which a float would round
 
+# From the loosest binding to the tightest. "sign" stands for unary plus and minus.
 _LEVELS = [
     ["|"],
     ["&"],
@@ -24,23 +25,9 @@ _LEVELS = [
     ["sign"],
     ["^"],
 ]
-_POWER = {operator: level + 1 for level, operators in enumerate(_LEVELS) for operator in operators}
+_PRECEDENCE = {text: level + 1 for level, operators in enumerate(_LEVELS) for text in operators}
 COMPARISONS = frozenset(_LEVELS[3])
 _SYNONYMS = {"**": "^", "and": "&", "or": "|"}
-_CLOSERS = {"(": ")", "[": "]", "{": "}"}
-_UNSUPPORTED = {
-    "$": "'$' is not supported: it takes a whole column, held-out rows too. Write the bare "
-    "column name, as in 'y ~ x', and pass the frame as data.",
-    "&&": "'&&' is for single values. Use '&'.",
-    "||": "'||' is for single values. Use '|' for a logical 'or'. lme4's random effects, as in "
-    "(x || g), are not supported.",
-    "::": "'::' is not supported. Write the function's name alone.",
-    "=": "'=' names an argument. Use '==' to compare, and '~' after the response.",
-    "~": "A formula has one '~'.",
-    **{
-        text: f"R's {text!r} is not supported in a formula." for text in ("|>", "%>%", "%o%", "%x%")
-    },
-}
 
 
 @dataclass(frozen=True)
@@ -85,39 +72,16 @@ def parse(source: str) -> tuple[Node, Node]:
     return _Parser(source).formula()
 
 
-class _Parser:
+class _Parser(Cursor):
+    """Recursive descent, with precedence climbing for the binary operators."""
+
     def __init__(self, source: str) -> None:
-        self.source, self.tokens = source, tokenize(source)
-        self.position = self.depth = 0
-
-    @property
-    def next(self) -> Token:
-        return self.tokens[self.position]
-
-    def take(self) -> Token:
-        self.position += self.next.kind != "end"
-        return self.tokens[self.position - 1]
-
-    def accept(self, text: str) -> bool:
-        return self.next.text == text and bool(self.take())
+        super().__init__(source)
+        self.depth = 0
 
     def node(self, kind: str, value: Any, children: list[Node], start: int) -> Node:
-        span = Span(self.source, start, self.tokens[self.position - 1].end)
+        span = Span(self.source, start, self.previous.end)
         return Node(kind, value, tuple(children), span)
-
-    def error(self, message: str) -> CVGLMError:
-        message = _UNSUPPORTED.get(self.next.text, message)
-        return Span(self.source, self.next.start, self.next.end).error(message)
-
-    def expect(self, text: str) -> None:
-        if self.next.text != text:
-            if (
-                self.next.kind in ("name", "number")
-                and self.tokens[self.position - 1].kind == "name"
-            ):
-                raise self.error("An operator is missing. Put a name with spaces in `backticks`.")
-            raise self.error(f"Expected {text!r} here." if text else "An operator is missing here.")
-        self.take()
 
     def formula(self) -> tuple[Node, Node]:
         if self.next.text == "~" or all(token.text != "~" for token in self.tokens):
@@ -130,49 +94,53 @@ class _Parser:
         return response, predictors
 
     def deepen(self) -> None:
+        """Refuses nesting that would exhaust Python's stack, here or when the tree is walked."""
         self.depth += 1
         if self.depth > DEEPEST_NESTING:
             raise self.error(f"The formula is nested too deeply: the limit is {DEEPEST_NESTING}.")
 
     def expression(self, least: int = 0, *, in_index: bool = False) -> Node:
+        """As much as is joined by operators that bind more tightly than ``least``."""
         depth, start = self.depth, self.next.start
         self.deepen()
         left = self.prefixed(in_index)
-        while (power := self.power(in_index)) > least:
+        while (level := self.precedence(in_index)) > least:
             operators, operands = [], [left]
-            while self.power(in_index) == power:
+            while self.precedence(in_index) == level:
                 text = self.take().text
                 operators.append(_SYNONYMS.get(text, text))
                 groups_right = operators[-1] == "^"
-                operands.append(self.expression(power - groups_right, in_index=in_index))
+                operands.append(self.expression(level - groups_right, in_index=in_index))
             left = self.node("chain", tuple(operators), operands, start)
             if operators[0] in COMPARISONS and len(operators) > 1:
                 raise left.span.error("Comparisons do not chain. Join them with '&'.")
         self.depth = depth
         return left
 
-    def power(self, in_index: bool) -> int:
+    def precedence(self, in_index: bool) -> int:
+        """That of the next token as a binary operator, or 0. In an index, ``:`` makes a slice."""
         text = self.next.text
         if text in ("!", "sign") or (in_index and text == ":"):
             return 0
-        return _POWER.get(_SYNONYMS.get(text, text), 0)
+        return _PRECEDENCE.get(_SYNONYMS.get(text, text), 0)
 
     def prefixed(self, in_index: bool) -> Node:
-        token = self.next
-        after = self.tokens[min(self.position + 1, len(self.tokens) - 1)]
+        """An operand with any sign or negation. ``not`` may also be the name of a column."""
+        token, after = self.next, self.after_next
         is_not = token.text == "not" and (
             after.kind not in ("operator", "end") or after.text == "("
         )
-        is_invert = token.text == "~" and self.tokens[self.position - 1].text != "~"
+        is_invert = token.text == "~" and self.previous.text != "~"
         if not (token.text in ("-", "+", "!") or is_not or is_invert):
             return self.postfixed()
         self.take()
         operand = self.expression(
-            _POWER["!" if is_not or token.text == "!" else "sign"], in_index=in_index
+            _PRECEDENCE["!" if is_not or token.text == "!" else "sign"], in_index=in_index
         )
         return self.node("unary", token.text if token.text in "+-" else "!", [operand], token.start)
 
     def postfixed(self) -> Node:
+        """An atom with the calls, indices and attributes that follow it."""
         start = self.next.start
         node = self.atom()
         while True:
@@ -181,6 +149,8 @@ class _Parser:
             elif self.accept("["):
                 if self.next.text == ",":
                     raise self.error("R's [, j] indexing is not supported in a formula.")
+                if self.next.text == "]":
+                    raise self.error("A term or a value is missing here.")
                 node = self.node("index", None, [node, *self.items("]", self.index)], start)
             elif self.next.kind == "name" and re.fullmatch(r"(\.\w+)+", self.next.text):
                 node = self.node("attribute", self.take().text[1:], [node], start)
@@ -193,7 +163,7 @@ class _Parser:
 
         def argument() -> Node:
             may_be_name = self.next.kind in ("name", "quoted", "string")
-            is_named = may_be_name and self.tokens[self.position + 1].text == "="
+            is_named = may_be_name and self.after_next.text == "="
             names.append(str(self.atom().value) if is_named else None)
             self.position += is_named
             if self.next.text == ",":
@@ -232,8 +202,7 @@ class _Parser:
     def item(self) -> Node:
         """An expression in brackets, where Python's own syntax may appear."""
         first = self.position
-        after = self.tokens[min(first + 1, len(self.tokens) - 1)]
-        if self.next.text == "lambda" and after.kind == "name":
+        if self.next.text == "lambda" and self.after_next.kind == "name":
             self.skip_to({":"})
         else:
             node = self.expression()
@@ -244,28 +213,23 @@ class _Parser:
             self.skip_to(set())
         return self.python(first)
 
-    def skip_to(self, stops: set[str]) -> None:
-        depth = 0
-        while self.next.kind != "end" and (depth or self.next.text not in {*stops, *")]}"}):
-            depth += (self.next.text in _CLOSERS) - (self.next.text in _CLOSERS.values())
-            self.take()
-
     def python(self, first: int) -> Node:
+        """The tokens from ``first`` to here as Python source, in which ``^`` is still a power."""
         tokens = self.tokens[first : self.position]
         source = " ".join("**" if token.text == "^" else token.text for token in tokens)
         return self.node("python", f"({source})", [], tokens[0].start)
 
     def atom(self) -> Node:
         token, first = self.next, self.position
-        if token.kind in ("operator", "end") and token.text not in _CLOSERS:
+        if token.kind in ("operator", "end") and token.text not in CLOSERS:
             raise self.error("A term or a value is missing here.")
         self.take()
         if token.text == "{":
             self.skip_to(set())
             self.expect("}")
             return self.python(first)
-        if token.text in _CLOSERS:
-            items = self.items(_CLOSERS[token.text], self.item)
+        if token.text in CLOSERS:
+            items = self.items(CLOSERS[token.text], self.item)
             is_single = len(items) == 1 and self.tokens[self.position - 2].text != ","
             if is_single and token.text == "(":
                 return items[0]
@@ -277,7 +241,7 @@ class _Parser:
             return replace(self.node("name", name, [], token.start), is_quoted=True)
         if token.kind == "name":
             return self.node("dot" if token.text == "." else "name", token.text, [], token.start)
-        if re.match("[rR]?[fF]", token.text):
+        if re.match("[rR]?[fF]", token.text):  # an f-string
             return self.python(first)
         return self.node("literal", self.literal(token), [], token.start)
 

@@ -16,6 +16,8 @@ Term = frozenset[int]  # places in the list of factors
 
 @dataclass(frozen=True)
 class Terms:
+    """As in R, a "factor" is any variable here. A term lists the places of those it multiplies."""
+
     factors: tuple[Node, ...]
     terms: tuple[tuple[int, ...], ...]
     has_intercept: bool
@@ -25,6 +27,8 @@ class Terms:
 
 @dataclass
 class _Sum:
+    """Terms so far. ``intercept`` is None until a 0 or a 1 has spoken for it."""
+
     terms: dict[Term, None] = field(default_factory=dict)  # an ordered set
     intercept: bool | None = None
 
@@ -107,6 +111,7 @@ class _Expander:
         return left
 
     def cross(self, base: _Sum, exponent: Node, node: Node) -> _Sum:
+        """``(a + b + c)^2``: every interaction of up to ``exponent`` of the terms."""
         order = exponent.value if exponent.kind == "literal" else None
         if not isinstance(order, int | float) or order < 1 or order % 1:
             raise exponent.span.error(
@@ -129,6 +134,7 @@ def _products(left: Iterable[Term], right: Iterable[Term], node: Node) -> dict[T
 
 
 def _limited(terms: Iterable[Term], node: Node) -> dict[Term, None]:
+    """The distinct terms. It stops as soon as there are too many, since products grow quickly."""
     distinct: dict[Term, None] = {}
     for count, term in enumerate(terms):
         distinct[term] = None
