@@ -96,11 +96,14 @@ def test_a_probit_link_with_another_distribution_is_not_the_probit(birthwt):
     assert_same(cv_glm(birthwt, "low ~ lwt", family), cv_glm(birthwt, "low ~ lwt", "binomial"))
 
 
-def test_calls_from_threads_leave_the_warning_filters_alone():
+@pytest.mark.parametrize("is_fitted", [False, True])
+def test_calls_from_threads_leave_the_warning_filters_alone(is_fitted):
     data = pd.DataFrame(np.random.default_rng(0).random((200, 2)), columns=["y", "x"])
+    formula = "y ~ np.log(x) + x"
+    model = sm.OLS.from_formula(formula, data).fit() if is_fitted else formula
 
     def call(seed):
-        return cv_glm(data, "y ~ log(x) + exp(x)", K=5, seed=seed).delta
+        return cv_glm(data, model, K=5, seed=seed).fit
 
     call(0)
     before, interval = list(warnings.filters), sys.getswitchinterval()

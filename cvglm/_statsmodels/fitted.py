@@ -14,6 +14,7 @@ from cvglm._families import resolve_family
 from cvglm._formula import Scope
 from cvglm._procedures.model import Model, read_model
 from cvglm._statsmodels.incomplete import on_complete_rows
+from cvglm._statsmodels.lock import CONVERSION
 from cvglm._statsmodels.maximum import check_is_maximum
 from cvglm._statsmodels.rebuild import Rebuilder, from_arrays, with_values
 from cvglm._statsmodels.record import Record, read_record
@@ -24,19 +25,27 @@ from cvglm.exceptions import CVGLMError
 
 def data_of_fitted(fitted: Any) -> Any:
     """A table of the fit's own rows, for a call that gives ``None`` as its data."""
-    record = read_record(fitted)
-    if record.formula is not None:
-        return record.data
-    source, places = _source(record)
-    return with_values(table_of(source, []), places, from_arrays(record).own_values)
+    with CONVERSION:
+        record = read_record(fitted)
+        if record.formula is not None:
+            return record.data
+        source, places = _source(record)
+        return with_values(table_of(source, []), places, from_arrays(record).own_values)
 
 
 def model_of_fitted(
     frame: Frame, scope: Scope, fitted: Any, family: Any, weights: Any, offset: Any, ridge: Any
 ) -> Model:
     """The model that ``fitted`` is, on all of the frame's rows. ``family`` is None if not given."""
-    record = read_record(fitted)
-    _refuse_contradictions(record, family, weights, offset)
+    with CONVERSION:
+        record = read_record(fitted)
+        _refuse_contradictions(record, family, weights, offset)
+        model = _rebuilt_model(record, frame, scope, family or record.family, ridge)
+        check_is_maximum(fitted, record)
+    return model
+
+
+def _rebuilt_model(record: Record, frame: Frame, scope: Scope, family: Any, ridge: Any) -> Model:
     source, places = _source(record)
     names = [] if record.formula is None else record.formula.columns_among(source.names)
     positions, changed = find_rows(record, source, places, frame, names)
@@ -54,10 +63,9 @@ def model_of_fitted(
         raise other_rows(f"the values of {listed(at_fault)} differ")
     if not (rebuilt.reads_data or shares_a_variable(record, frame, positions)):
         raise other_rows("no column of data has the values of one of its variables")
-    check_is_maximum(fitted, record)
 
     own_frame = Frame(with_values(table, places, rebuilt.own_values))
-    model = read_model(own_frame, scope, rebuilt.formula, family or record.family, ridge=ridge)
+    model = read_model(own_frame, scope, rebuilt.formula, family, ridge=ridge)
     design = on_complete_rows(model.design, places)
     if record.formula is not None:
         design = replace(design, formula=record.formula.text)

@@ -15,6 +15,7 @@ from cvglm._glm.single import Fit, Status
 from cvglm._procedures.model import Model
 from cvglm._statsmodels.classes import GLM, FormulaResults, Origin
 from cvglm._statsmodels.families import is_quasi, reporting_family
+from cvglm._statsmodels.lock import CONVERSION
 from cvglm._statsmodels.penalised import PenalisedResults
 from cvglm._statsmodels.prediction import Predictor, Rows
 from cvglm.exceptions import CVGLMError
@@ -25,7 +26,7 @@ def statsmodels_fit(model: Model, training: Bools) -> Any:
 
     Rows of weight zero are left out, so that they count in no degrees of freedom, as in R.
     """
-    with np.errstate(all="ignore"):  # separated rows overflow, on their way to a finite limit
+    with CONVERSION, np.errstate(all="ignore"):  # separated rows overflow on the way to a limit
         return GLMResultsWrapper(_results(model, training))
 
 
