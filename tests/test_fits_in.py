@@ -113,7 +113,7 @@ def test_a_learned_response_keeps_its_first_level(birthwt):
         ("mpg ~ C(origin) + weight", {"drop_cols": ["Intercept"]}),
         ("mpg ~ C(origin) * weight", {"drop_cols": ["weight"]}),
         ("mpg ~ C(origin, [[1], [0], [3]])", {}),
-        ("mpg ~ auto['year']", {}),
+        ("auto.mpg ~ auto.weight + auto['year']", {}),
         (patsy.ModelDesc.from_formula("mpg ~ weight"), {}),
     ],
     ids=str,

@@ -2,11 +2,12 @@
 
 import subprocess
 import sys
+import threading
+import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pandas as pd
 import pytest
 import statsmodels.api as sm
 from problems import assert_same
@@ -97,22 +98,28 @@ def test_a_probit_link_with_another_distribution_is_not_the_probit(birthwt):
 
 
 @pytest.mark.parametrize("is_fitted", [False, True])
-def test_calls_from_threads_leave_the_warning_filters_alone(is_fitted):
-    data = pd.DataFrame(np.random.default_rng(0).random((200, 2)), columns=["y", "x"])
-    formula = "y ~ np.log(x) + x"
-    model = sm.OLS.from_formula(formula, data).fit() if is_fitted else formula
+def test_calls_from_threads_never_swap_the_warning_filters_at_once(mtcars, is_fitted, monkeypatch):
+    """Two overlapping ``catch_warnings``, ours or pandas', leave a filter behind."""
+    model = sm.OLS.from_formula("mpg ~ wt", mtcars).fit() if is_fitted else "mpg ~ log(wt)"
+    inside, overlaps = [], []
+
+    class Watched(warnings.catch_warnings):
+        def __enter__(self):
+            inside.append(threading.get_ident())
+            time.sleep(0.001)  # lets the other threads run
+            overlaps.append(len(set(inside)) > 1)
+            inside.remove(threading.get_ident())
+            return super().__enter__()
 
     def call(seed):
-        return cv_glm(data, model, K=5, seed=seed).fit
+        return cv_glm(mtcars, model, K=4, seed=seed).fit
 
     call(0)
-    before, interval = list(warnings.filters), sys.getswitchinterval()
-    sys.setswitchinterval(1e-5)
-    try:
-        with ThreadPoolExecutor(8) as pool:
-            list(pool.map(call, range(100)))
-    finally:
-        sys.setswitchinterval(interval)
+    before = list(warnings.filters)
+    monkeypatch.setattr(warnings, "catch_warnings", Watched)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(call, range(12)))
+    assert not any(overlaps)
     assert warnings.filters == before
 
 
