@@ -1,5 +1,6 @@
 """Polynomials and standardised columns, learned from the training rows and evaluated on all."""
 
+from collections.abc import Sized
 from itertools import product
 from math import comb
 from typing import Any
@@ -82,7 +83,7 @@ def poly(
 
 
 def _has_one_element(value: Any) -> bool:
-    return is_single(value) or np.shape(value) == (1,)
+    return is_single(value) or (isinstance(value, Sized) and len(value) == 1)
 
 
 def _powers(training: Training, x: Floats, degree: int, *, is_raw: bool) -> Floats:

@@ -91,7 +91,8 @@ def categorical(
     if contrast is None:
         return replace(factor, contrast=None)
     matrix = _coded(contrast, factor.levels)
-    if scores is not None or (how_many is not None and how_many < matrix.shape[1]):
+    is_cut = how_many is not None and how_many < matrix.shape[1] and _matrix_of_r is None
+    if is_cut or scores is not None:
         contrast = _RMatrix(matrix[:, :how_many])
     return replace(factor, contrast=contrast)
 
@@ -165,7 +166,7 @@ def _matrix(given: Any, level_count: int) -> Floats:
 
 
 def _completed(matrix: Floats, how_many: int) -> Floats:
-    """With columns orthogonal to these and to the intercept added, up to ``how_many`` in all."""
+    """The first ``how_many`` columns. If it has fewer, R fills it up with orthogonal ones."""
     levels, given = matrix.shape
     wanted = min(how_many, levels - 1)
     if given >= wanted:
@@ -173,7 +174,7 @@ def _completed(matrix: Floats, how_many: int) -> Floats:
     spanned = np.column_stack([np.ones(levels), matrix])
     if np.linalg.matrix_rank(spanned) <= given:
         raise CVGLMError("the contrast's columns are constant or depend on each other")
-    complement = np.linalg.qr(spanned, mode="complete")[0][:, given + 1 : wanted + 1]
+    complement = np.linalg.qr(spanned, mode="complete")[0][:, given + 1 :]
     return np.column_stack([matrix, complement])
 
 

@@ -156,7 +156,7 @@ def mean(training: Training, x: Any, trim: Any = 0, na_rm: Any = True) -> Any:
     if trim <= 0:
         return _accurate_mean(_finite_sample(training, x))
     ordered = np.sort(training.present(as_numbers(x)))
-    dropped = min(int(len(ordered) * trim), (len(ordered) - 1) // 2)
+    dropped = min(int(len(ordered) * min(trim, 0.5)), (len(ordered) - 1) // 2)
     return _accurate_mean(ordered[dropped : len(ordered) - dropped])
 
 

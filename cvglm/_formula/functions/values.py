@@ -128,6 +128,8 @@ def check_lengths(*lengths: int) -> None:
 def as_levels(value: Any, *, merges: bool = True) -> Factor:
     """A factor. With ``merges``, numbers that print alike are one level, as in R."""
     value = as_column(value)
+    if is_logical(value):
+        value = value.without_unused()  # it is stored with both levels, whether or not they occur
     factor = as_factor(_flat(value) if isinstance(value, np.ndarray) else value)
     if not merges or not isinstance(value, np.ndarray) or value.dtype.kind != "f":
         return factor
