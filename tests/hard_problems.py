@@ -4,6 +4,7 @@ import numpy as np
 from problems import FAMILIES
 
 from cvglm._families import resolve_family
+from cvglm._glm.dispatch import fit_model
 from cvglm._glm.problem import Problem
 
 FIXED_FAMILIES = [*FAMILIES[:-1], "negative.binomial(0.02)", "negative.binomial(0.5, identity)"]
@@ -46,3 +47,32 @@ def hard_problem(seed):
         offset *= resolve_family(family).link.predictor(y.mean())  # in scale with the predictor
     ridge = rng.choice([0, 0, 0, 0, 0.5])
     return problem_of(family, y, *columns, weights=weights, offset=offset, ridge=ridge)
+
+
+def hard_counts(seed, link="log"):
+    """Counts with theta from 0.005 to 1e10, means up to 1e9, and up to two miscoded rows."""
+    rng = np.random.default_rng(seed)
+    n, p = rng.choice([8, 15, 30, 60, 150]), int(rng.integers(1, 3))
+    x = rng.normal(size=(n, p))
+    log_thetas = [(-2.3, -1), (-1, 1), (-0.5, 0.5), (1, 3), (3, 10)]
+    theta = 10 ** rng.choice([rng.uniform(*ends) for ends in log_thetas])
+    level = rng.choice([rng.uniform(*ends) for ends in [(-1, 3), (0, 3), (3, 8), (18, 22)]])
+    offset = rng.normal(size=n) * rng.choice([0, 0, 1, 3]) * (link == "log")
+    weights = [1, 1, rng.integers(1, 5, n), np.exp(2 * rng.normal(size=n))][rng.integers(4)]
+    columns = [x]
+    if rng.random() < 0.3:
+        columns.append(np.eye(3)[rng.choice(3, n, p=[0.15, 0.6, 0.25])][:, 1:])
+    mean = np.exp(level + offset + x @ rng.uniform(-1, 1, p) * (1 if link == "log" else 0.3))
+    y = rng.poisson(np.minimum(mean * rng.gamma(theta, 1 / theta, n), 1e15)) * 1.0
+    for row in range(rng.choice([0, 1, 1, 1, 2])):
+        fault = rng.integers(4)
+        if fault != 2:
+            x[row, 0] = rng.choice([-1, 1]) * rng.choice([5, 10, 30, 99, 999, 99999])
+        if fault >= 2:
+            y[row] = np.round((y.mean() + 1) * 10 ** rng.uniform(0.5, 4))
+    ridge = float(rng.random() < 0.1)
+    return problem_of(f"negbin({link})", y, *columns, weights=weights, offset=offset, ridge=ridge)
+
+
+def fit_all(problem, start=None):
+    return fit_model(problem, np.ones(len(problem.y), dtype=bool), start=start)

@@ -158,3 +158,17 @@ def test_negative_binomial_density_and_its_score_for_alpha(alpha):
             above, below = (log_density(response, mp.exp(eta), exact + h) for h in (step, -step))
             got = of_counts + family.alpha_score(y, np.array([eta]))
             assert_close(got, (above - below) / (2 * step), abs(of_counts[0]) + 1e-3, rtol=1e-10)
+
+
+def test_predictions_stop_short_of_a_mean_whose_cost_is_infinite():
+    binomial, eta = resolve_family("binomial"), np.array([-800.0, 800.0])
+    mu = binomial.predict(eta)
+    np.testing.assert_array_equal(mu, [2.0**-52, 1 - 2.0**-52])
+    assert binomial.predict_complement(eta, mu)[1] == 2.0**-52
+    assert resolve_family("poisson").predict(eta)[0] > 0
+
+
+def test_a_link_from_statsmodels_that_clips_is_still_unbounded():
+    from statsmodels.genmod import families
+
+    assert not resolve_family(families.Binomial(families.links.CDFLink())).is_bounded

@@ -91,7 +91,7 @@ class Objective:
             length = min(1.0, (allowed / np.abs(self.Z @ step)).min())
         while length * move >= SHORT_MOVE:
             trial = self.at(point.beta + length * step)
-            if trial.value <= point.value + 1e-13 * abs(point.value):
+            if trial.value <= point.value:
                 return trial
             length /= 2
         beta = point.beta + length * step

@@ -13,8 +13,9 @@ def fit_model(
 ) -> Fit:
     """Fit the ``training`` rows. ``leading`` is as in ``find_basis``.
 
-    ``start`` is a fit of similar rows of the same problem. It saves iterations and does not change
-    the answer: unless it leads to an ordinary interior maximum, the fit starts again without it.
+    ``start`` is a fit of similar rows of the same problem. It saves iterations. Unless it leads to
+    an ordinary interior maximum, the fit starts again without it, so it can change the answer only
+    where a likelihood that is not concave has several maxima.
     """
     if problem.family.estimates_theta:
         return fit_with_theta(problem, training, leading, start)

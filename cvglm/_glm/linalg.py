@@ -6,7 +6,7 @@ Only numpy's LAPACK is used: scipy's has a second thread pool, and the two fight
 import numpy as np
 
 from cvglm._common.arrays import Floats, chunks
-from cvglm._glm.tolerances import LEAST_EIGENVALUE, LEAST_PIVOT
+from cvglm._glm.tolerances import LEAST_EIGENVALUE
 
 
 def gram(X: Floats, weights: Floats) -> Floats:
@@ -64,7 +64,7 @@ def rank(X: Floats) -> int:
 def solve_downhill(hessian: Floats, score: Floats) -> Floats:
     """Solve ``hessian @ step == score``, or give NaN if either has overflowed.
 
-    A Hessian that is not safely positive definite has its eigenvalues replaced by their sizes, so
+    A Hessian that is not positive definite has its eigenvalues replaced by their sizes, so
     the step still leads downhill (Nocedal and Wright 2006, Numerical Optimization, section 3.4).
     """
     if not (np.isfinite(hessian).all() and np.isfinite(score).all()):
@@ -72,7 +72,7 @@ def solve_downhill(hessian: Floats, score: Floats) -> Floats:
     scale = np.sqrt(np.abs(hessian.diagonal())) + 1e-150
     hessian, score = hessian / scale / scale[:, None], score / scale
     root = cholesky_root(hessian)
-    if root is not None and root.diagonal().min(initial=1.0) > LEAST_PIVOT:
+    if root is not None:
         inverse = np.linalg.inv(root)
         return inverse @ (inverse.T @ score) / scale
     values, vectors = np.linalg.eigh(hessian)

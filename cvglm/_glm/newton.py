@@ -68,7 +68,8 @@ def newton_behind_barrier(training: TrainingSet, start: Point) -> Outcome:
 
     Reference: Boyd and Vandenberghe (2004), Convex Optimization, section 11.3.
     """
-    # Rows that can be separated get no barrier term: it would drive them to infinity by itself.
+    # Rows that can be separated get no barrier term. Their deviance keeps them from the edge, and
+    # on the other side it is flat, so the barrier would drive them to infinity.
     scale = start.value / len(start.eta) * (training.escape_directions == 0)
     beta, reached = start.beta, np.inf
     for weight in tolerances.BARRIER_WEIGHTS:

@@ -6,7 +6,7 @@ from cvglm._glm.fisher import fisher_scoring
 from cvglm._glm.linalg import gram
 from cvglm._glm.newton import Outcome, newton, newton_behind_barrier
 from cvglm._glm.single import Fit, Status
-from cvglm._glm.starts import cold_start, start_from_fit, start_from_sample
+from cvglm._glm.starts import cold_start, is_the_cold_maximum, start_from_fit, start_from_sample
 from cvglm._glm.training import TrainingSet
 
 
@@ -17,7 +17,8 @@ def fit_coefficients(training: TrainingSet, start: Fit | None = None) -> Fit:
         return _least_squares(training)
     if start is not None and (point := start_from_fit(training, start)):
         outcome = newton(training, point)
-        if outcome.status == Status.CONVERGED:
+        is_interior = outcome.status == Status.CONVERGED
+        if is_interior and is_the_cold_maximum(training.objective, point, outcome.beta):
             return Fit(family, basis, outcome.beta, outcome.status)
     outcome = _maximise(training)
     separation = outcome.separation
@@ -44,7 +45,10 @@ def _maximise(training: TrainingSet) -> Outcome:
     """Fisher scoring, which is steady far from the maximum, and then Newton's method."""
     objective, is_bounded = training.objective, training.problem.family.is_bounded
     if rough := start_from_sample(objective):
-        return newton(training, rough)
+        outcome = newton(training, rough)
+        is_limit = outcome.separation is not None and outcome.separation.escape is not None
+        if outcome.status == Status.CONVERGED or is_limit:  # any other answer depends on the path
+            return outcome
     start = cold_start(objective)
     if start is None:
         return Outcome(Status.FAILED, np.zeros(objective.Z.shape[1]))

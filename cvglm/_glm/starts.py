@@ -9,7 +9,13 @@ from cvglm._glm.descent import Objective, Point
 from cvglm._glm.fisher import fisher_scoring
 from cvglm._glm.linalg import gram, solve_downhill
 from cvglm._glm.single import Fit, Status
-from cvglm._glm.tolerances import MANY_ROWS, POOR_START, ROWS_FOR_ONE_MAXIMUM, WILD_DEVIANCE
+from cvglm._glm.tolerances import (
+    MANY_ROWS,
+    POOR_START,
+    ROWS_FOR_ONE_MAXIMUM,
+    SAME_MAXIMUM_MOVE,
+    WILD_DEVIANCE,
+)
 from cvglm._glm.training import TrainingSet
 
 _LEAST_STRIDE = 5  # a larger share of the rows would save less than it costs
@@ -79,7 +85,7 @@ def _deepest_coefficients(objective: Objective, level: float) -> Floats:
 def start_from_sample(objective: Objective) -> Point | None:
     """On very many rows, a rough fit to a systematic sample, which saves the early iterations."""
     stride = len(objective.y) // MANY_ROWS
-    if stride < _LEAST_STRIDE or objective.family.is_bounded:
+    if stride < _LEAST_STRIDE:
         return None
     stands_for = np.zeros(len(objective.y))  # how many rows each sampled row represents
     stands_for[::stride] = stride
@@ -101,8 +107,8 @@ def start_from_sample(objective: Objective) -> Point | None:
     if not point.value < POOR_START * rough.value:  # the sample missed something important
         return None
     _, hessian = sample.step(rough, observed=False)
-    better = objective.at(point.beta + objective.step(point, observed=False, hessian=hessian)[0])
-    return better if better.value < point.value else point
+    step, _ = objective.step(point, observed=False, hessian=hessian)
+    return objective.advance(point, step, objective.move(point, step))
 
 
 def start_from_fit(training: TrainingSet, fit: Fit) -> Point | None:
@@ -115,13 +121,19 @@ def start_from_fit(training: TrainingSet, fit: Fit) -> Point | None:
     else:
         point = objective.at(_on_own_basis(training, fit))
         worst = POOR_START * _deviance_at(objective, _typical_predictor(objective))
-    if not point.value < worst:
-        return None
-    # Where there may be several maxima, the answer is the one that a cold start finds, as in R.
-    is_small = len(point.eta) < ROWS_FOR_ONE_MAXIMUM
-    if is_small and objective.derivatives(point.eta, observed=True)[1].min() < 0:
-        return None
-    return point
+    return point if point.value < worst else None
+
+
+def is_the_cold_maximum(objective: Objective, start: Point, beta: Floats) -> bool:
+    """Whether a cold start would reach the same maximum, ``beta``, as another fit's ``start`` did.
+
+    A likelihood that is not concave may have several. The answer is then the cold one, as in R.
+    """
+    is_large = len(start.eta) >= ROWS_FOR_ONE_MAXIMUM
+    if is_large and objective.move(start, beta - start.beta) < SAME_MAXIMUM_MOVE:
+        return True
+    ends = (start.eta, objective.Z @ beta + objective.offset)
+    return all(objective.derivatives(eta, observed=True)[1].min() >= 0 for eta in ends)
 
 
 def _on_own_basis(training: TrainingSet, fit: Fit) -> Floats:

@@ -90,11 +90,13 @@ class _Profile:
     def maximum(self) -> Fit:
         self._explore()
         grid = sorted(self._points)
-        peaks = [0.0] if grid[0] == 0 and self._at(0.0).slope <= 0 else []
+        # An end of the grid counts as a peak if the profile rises towards it, as at the Poisson.
+        ends = ((grid[0], -1), (grid[-1], 1))
+        peaks = [alpha for alpha, outwards in ends if outwards * self._at(alpha).slope >= 0]
         for low, high in pairwise(grid):
             if self._at(low).slope > 0 >= self._at(high).slope:
                 peaks.append(self._peak_between(low, high))
-        highest = max(map(self._at, peaks or grid), key=lambda point: point.log_likelihood)
+        highest = max(map(self._at, peaks), key=lambda point: point.log_likelihood)
         return replace(highest.fit, has_rival=len(peaks) > 1)
 
     def _explore(self) -> None:
@@ -131,7 +133,7 @@ class _Profile:
         mu = self._first.family.predict(self._first.predictor(problem)).clip(0, self._counts[-1])
         weights = problem.weights / (1 + mu) ** 2
         excess = weights @ ((problem.y - mu) ** 2 - mu) / (weights @ mu**2)
-        return float(np.clip(excess, 0, 10))
+        return max(float(excess), 0.0)
 
     def _is_beaten_below(self, alpha: float) -> bool:
         # Lower down the deviance is larger, and the saturated term is at most its value at zero.

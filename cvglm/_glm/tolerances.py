@@ -37,8 +37,6 @@ LONGEST_MOVE = 10.0
 STALE_HESSIAN_MOVE = 0.02
 # A row on its way down an exponential advances by 1 an iteration, and its span ends at -200.
 MOST_ITERATIONS = 200
-# A Cholesky pivot below this, at unit diagonal, is the square root of little more than rounding.
-LEAST_PIVOT = 1e-7
 # An eigenvalue below this, at unit diagonal, is rounding, and is raised to it.
 LEAST_EIGENVALUE = 1e-15
 
@@ -51,6 +49,8 @@ WILD_DEVIANCE = 100.0
 POOR_START = 2.0
 # On fewer rows, a likelihood that is not concave often has more than one maximum.
 ROWS_FOR_ONE_MAXIMUM = 100
+# On more rows, two fits within this move are at the same maximum: the likelihood is near quadratic.
+SAME_MAXIMUM_MOVE = 0.5
 # From this many rows a Hessian costs much more than a score, and a sample this large is a guide.
 MANY_ROWS = 20_000
 
