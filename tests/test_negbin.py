@@ -66,6 +66,14 @@ def test_the_highest_maximum_is_found_from_any_guess(seed, guess, monkeypatch):
     assert alpha == pytest.approx(expected.family.variance.alpha, rel=1e-7)
 
 
+def test_a_local_maximum_at_the_poisson_does_not_end_the_search(monkeypatch):
+    problem = hard_counts(97).restricted(np.arange(8) != 4)
+    poisson, near = (theta.fit_at_alpha(problem, alpha, None) for alpha in (0.0, 0.01))
+    monkeypatch.setattr(theta._Profile, "_guess", lambda profile: 0.0)
+    likelihoods = [log_likelihood(problem, fit) for fit in (near, poisson, fit_all(problem))]
+    assert likelihoods[0] < likelihoods[1] < likelihoods[2]
+
+
 @pytest.mark.parametrize("size", [0.01, 2.0, 1e6])
 def test_means_near_a_billion(size):
     rng = np.random.default_rng(0)
@@ -90,7 +98,7 @@ def test_a_fit_that_fails_at_one_theta_leaves_the_maximum_unknown(has_level_of_z
 
     def fails_at_large_alpha(rows, start=None):
         fit = fit_coefficients(rows, start)
-        is_spared = rows.problem.family.variance.alpha <= 1 or fit.finite is not None
+        is_spared = rows.problem.family.variance.alpha < 4 or fit.finite is not None
         return fit if is_spared else replace(fit, status=Status.FAILED)
 
     monkeypatch.setattr(theta, "fit_coefficients", fails_at_large_alpha)

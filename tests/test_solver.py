@@ -14,7 +14,7 @@ from cvglm._glm.descent import Objective
 from cvglm._glm.dispatch import fit_model
 from cvglm._glm.newton import Outcome
 from cvglm._glm.single import Status, directions_along
-from cvglm._glm.starts import start_from_fit
+from cvglm._glm.starts import start_from_fit, start_from_sample
 from cvglm._glm.training import TrainingSet
 
 
@@ -152,6 +152,15 @@ def test_the_barrier_can_end_at_an_interior_maximum():
     np.testing.assert_allclose(outcome.beta, fit_all(problem).beta)
 
 
+def test_a_step_from_one_flat_tail_does_not_jump_into_the_other():
+    problem = problem_of("negative.binomial(0.05)", np.array([0, 0, 0, 4]))
+    objective = TrainingSet.select(problem, problem.weights > 0, None).objective
+    point = objective.at(np.array([-25.0]))
+    step, _ = objective.step(point, observed=True)
+    assert step[0] > 1e6
+    assert abs(objective.advance(point, step, objective.move(point, step)).beta[0]) < 10
+
+
 def test_steps_that_are_only_rounding_end_the_fit():
     rng = np.random.default_rng(0)
     x = rng.normal(size=200)
@@ -282,6 +291,16 @@ def test_a_start_far_up_an_exponential_is_passed_over(n, steps):
     assert len(steps) < 50
 
 
+def test_a_sample_that_gives_another_row_an_invalid_mean_is_no_start():
+    data = simulate(np.random.default_rng(1), "poisson", 100_000)
+    data.loc[1, ["a", "y"]] = -100, 1
+    problem = problem_of("poisson(identity)", data.y.to_numpy(), data.a)
+    assert (
+        start_from_sample(TrainingSet.select(problem, problem.weights > 0, None).objective) is None
+    )
+    assert_stationary(problem, fit_all(problem))
+
+
 def test_a_sample_does_not_decide_where_complete_separation_stops():
     x = np.tile([-2.0, -1, 1, 3], 25_000)
     many, few = problem_of("binomial", x > 0, x), problem_of("binomial", x[:4] > 0, x[:4])
@@ -368,6 +387,12 @@ def test_nearly_collinear_columns_are_orthogonalised():
     fit = fit_all(problem)
     assert list(fit.basis.aliased) == [3]
     np.testing.assert_allclose(fit.predictor(problem), x + z, atol=1e-5)
+
+
+def test_an_aliased_column_is_found_after_nearly_collinear_ones():
+    x = np.linspace(0, 1, 40)
+    problem = problem_of("gaussian", x, x, 2 * x, *[x**power for power in range(2, 9)], x**2 + x**8)
+    assert list(fit_all(problem).basis.aliased) == [2, 10]
 
 
 def test_a_huge_weight_pins_the_fit_to_its_row():

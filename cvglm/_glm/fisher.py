@@ -29,7 +29,7 @@ def fisher_scoring(objective: Objective, start: Point, *, may_climb: bool = Fals
             break
         before, point, lowest = point, after, min(lowest, after.value)
         change = abs(point.value - before.value) / (abs(point.value) + 0.1)
-        if move < HANDOVER_MOVE or not change >= R_EPSILON:  # it is NaN at an infinite deviance
+        if move < HANDOVER_MOVE or change < R_EPSILON:
             break
     return fisher_scoring(objective, start) if may_climb and point.value > lowest else point
 

@@ -30,16 +30,14 @@ def cold_start(objective: Objective) -> Point | None:
     family, Z, offset = objective.family, objective.Z, objective.offset
     eta = family.link.predictor(family.variance.starting_means(objective.y, objective.weights))
     level = _typical_predictor(objective)
-    points = []
-    if family.is_valid(eta).all():
-        # Regress the working response on the columns, under the working weights.
-        score, curvature = objective.derivatives(eta, observed=False)
-        hessian = gram(Z, curvature) + objective.penalty
-        first = objective.at(solve_downhill(hessian, Z.T @ (score + curvature * (eta - offset))))
-        if first.value < WILD_DEVIANCE * _deviance_at(objective, level):
-            return first
-        points.append(first)
-    points.append(objective.at(solve_downhill(Z.T @ Z, Z.T @ (level - offset))))
+    # Regress the working response on the columns, under the working weights. A response that the
+    # link cannot take makes these coefficients NaN, and their deviance infinite.
+    score, curvature = objective.derivatives(eta, observed=False)
+    hessian = gram(Z, curvature) + objective.penalty
+    first = objective.at(solve_downhill(hessian, Z.T @ (score + curvature * (eta - offset))))
+    if first.value < WILD_DEVIANCE * _deviance_at(objective, level):
+        return first
+    points = [first, objective.at(solve_downhill(Z.T @ Z, Z.T @ (level - offset)))]
     if family.is_bounded and all(point.value == np.inf for point in points):
         points.append(objective.at(_deepest_coefficients(objective, float(level[0]))))
     best = min(points, key=lambda point: point.value)

@@ -36,8 +36,6 @@ def fit_with_theta(
     if not rows.problem.y.any():  # counts that are all zero show no overdispersion
         return fit_coefficients(rows.with_alpha(0.0))
     first = fit_coefficients(rows.with_alpha(1.0), start)
-    if first.status == Status.FAILED:
-        return first
     # Which rows are separated does not depend on alpha, and their likelihood is 1 at any alpha.
     if first.finite is not None:
         staying = first.directions(rows.problem.X) == 0
