@@ -1,10 +1,13 @@
 """Cross-validation for generalised linear models, with the numbers of R's ``boot::cv.glm``."""
 
-from cvglm._api import cv_glm
-from cvglm._comparison import Comparison, compare_degrees, compare_models
-from cvglm._nested import NestedResult
+from cvglm._api.calls import cv_glm
+from cvglm._api.comparisons import compare_degrees, compare_models
+from cvglm._results.comparison import Comparison
+from cvglm._results.nested import NestedResult
 from cvglm._results.result import CVResult, Delta
+from cvglm._splits.holdout import Holdout
 from cvglm._splits.r_random import RRandom
+from cvglm._splits.rolling import RollingOrigin
 from cvglm.exceptions import CVGLMError, CVGLMWarning
 
 __version__ = "0.1.0"
@@ -15,9 +18,15 @@ __all__ = [
     "CVResult",
     "Comparison",
     "Delta",
+    "Holdout",
     "NestedResult",
     "RRandom",
+    "RollingOrigin",
     "compare_degrees",
     "compare_models",
     "cv_glm",
 ]
+
+# Tracebacks, help() and pickles then show the names that users import.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

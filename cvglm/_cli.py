@@ -6,30 +6,39 @@ import math
 import re
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
 import pandas as pd
 
 from cvglm import __version__
-from cvglm._api import cv_glm
-from cvglm._comparison import Comparison, compare_degrees, compare_models
+from cvglm._api.calls import cv_glm
+from cvglm._api.comparisons import compare_degrees, compare_models
 from cvglm._data.files.dates import DATE_ORDERS
 from cvglm._data.files.lines import SPACES, WIDE_SPACES
 from cvglm._data.files.reading import read_table
 from cvglm._data.files.request import FileOptions
 from cvglm._formula.mentions import wanted_columns
 from cvglm._metrics.costs import COSTS
+from cvglm._results.comparison import Comparison
 from cvglm._results.result import CVResult
+from cvglm._splits.holdout import Holdout
+from cvglm._splits.rolling import RollingOrigin
 from cvglm.exceptions import CVGLMError
 
 Outcome = CVResult | Comparison
 
-_PASSED_ON = "family K seed cost folds strata groups repeats weights offset ridge unseen n_jobs"
+_PASSED_ON = "family K seed cost strata groups repeats weights offset ridge unseen n_jobs"
 # The flags that name a column: of labels that say which rows belong together, or of values.
 _LABEL_FLAGS = ("folds", "strata", "groups")
 _VALUE_FLAGS = ("weights", "offset")
+_ROLLING_FLAGS = {
+    "horizon": "periods to test on (default: 1)",
+    "step": "periods between origins (default: the horizon)",
+    "window": "train on only the last N periods",
+    "gap": "periods to skip before testing",
+}
 # Remedies that the library words for Python, and the same for the command line.
 _AS_FLAGS = {
     "decimal=',' or thousands=','": (
@@ -38,6 +47,9 @@ _AS_FLAGS = {
     ),
     "with na_values=": "with --na",
     "convert it with pd.to_numeric": "check --decimal and --thousands",
+    "Convert it with pd.to_datetime, or make it a Categorical in time order": (
+        "Write it as dates such as 2024-01-31, or as numbers"
+    ),
     "unseen='skip'": "--unseen skip",
     "ridge=1": "--ridge 1",
     "family='binomial'": "--family binomial",
@@ -67,6 +79,12 @@ def _count(text: str) -> int:
     if not re.fullmatch(r"\d{1,9}", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a number of lines")
     return int(text)
+
+
+def _number_or_column(text: str) -> float | str:
+    if re.fullmatch(r"\d{1,15}", text):
+        return int(text)
+    return float(text) if re.fullmatch(r"\d*\.\d+", text) else text
 
 
 def _names(text: str) -> list[str]:
@@ -100,9 +118,20 @@ def _parser() -> argparse.ArgumentParser:
     add("--cost", default="mse", choices=list(COSTS))
     for name in _LABEL_FLAGS:
         add(f"--{name}", metavar="COLUMN")
+    add(
+        "--holdout",
+        type=_number_or_column,
+        metavar="TRAIN",
+        help="train on a count or a share of the rows, or on those where a column is true",
+    )
     add("--repeats", type=int, default=1)
     add("--unseen", default="raise", choices=["raise", "skip"], help="for rows with a new level")
     add("--n-jobs", type=int, help="number of workers")
+    add = parser.add_argument_group("forecasting").add_argument
+    add("--rolling-origin", type=int, metavar="N", help="train on the first N periods, and move on")
+    for name, meaning in _ROLLING_FLAGS.items():
+        add(f"--{name}", type=int, metavar="N", help=meaning)
+    add("--time", metavar="COLUMN", help="each value is a period (default: each row, in order)")
     add = parser.add_argument_group("file").add_argument
     add("--sep", type=_separator, help="field separator, if not a comma, ';', '|', tab or space")
     add("--decimal", type=_character, help="decimal mark (default: a point)")
@@ -131,31 +160,42 @@ def _read(arguments: argparse.Namespace) -> pd.DataFrame:
     described = {field.name: getattr(arguments, field.name) for field in fields(FileOptions)}
 
     def columns(flags: Sequence[str]) -> list[str]:
-        return [getattr(arguments, flag) for flag in flags if getattr(arguments, flag)]
+        return [name for flag in flags if isinstance(name := getattr(arguments, flag), str)]
 
     formulas = [formula.replace("{degree}", "1") for formula in arguments.formula]
-    wanted = wanted_columns(formulas, columns(_LABEL_FLAGS), columns(_VALUE_FLAGS))
+    wanted = wanted_columns(
+        formulas, columns(_LABEL_FLAGS), columns([*_VALUE_FLAGS, "time", "holdout"])
+    )
     return read_table(FileOptions(**described), wanted)
 
 
+def _folds(arguments: argparse.Namespace) -> Any:
+    given = [arguments.folds, arguments.holdout, arguments.rolling_origin]
+    if sum(value is not None for value in given) > 1:
+        raise CVGLMError("Pass only one of --folds, --holdout and --rolling-origin.")
+    rolling = {name: getattr(arguments, name) for name in (*_ROLLING_FLAGS, "time")}
+    rolling = {name: value for name, value in rolling.items() if value is not None}
+    if arguments.rolling_origin is not None:
+        return RollingOrigin(arguments.rolling_origin, **rolling)
+    if rolling:
+        raise CVGLMError(f"--{next(iter(rolling))} needs --rolling-origin, with the first origin.")
+    return arguments.folds if arguments.holdout is None else Holdout(arguments.holdout)
+
+
 def _run(arguments: argparse.Namespace) -> Outcome:
-    data = _read(arguments)
     options = {name: getattr(arguments, name) for name in _PASSED_ON.split()}
+    options |= {"folds": _folds(arguments), "context": {}}  # a formula sees only the file's columns
+    data = _read(arguments)
     formulas = arguments.formula
     if arguments.degrees is not None:
         if len(formulas) > 1:
             raise CVGLMError("--degrees takes one formula, with {degree} in it.")
-        return _call(compare_degrees, data, formulas[0], arguments.degrees, **options)
+        return compare_degrees(data, formulas[0], arguments.degrees, **options)
     if any("{degree}" in formula for formula in formulas):
         raise CVGLMError("The formula has {degree} in it. Pass the values, as in --degrees 1-10.")
     if len(formulas) == 1:
-        return _call(cv_glm, data, formulas[0], **options)
-    return _call(compare_models, data, formulas, **options)
-
-
-def _call(_function: Callable[..., Outcome], *_arguments: Any, **_options: Any) -> Outcome:
-    """A formula sees its caller's variables, and here there are none that a user would name."""
-    return _function(*_arguments, **_options)
+        return cv_glm(data, formulas[0], **options)
+    return compare_models(data, formulas, **options)
 
 
 def _as_json(outcome: Outcome) -> dict[str, Any]:
@@ -177,7 +217,7 @@ def _as_json(outcome: Outcome) -> dict[str, Any]:
         return {"best": outcome.best, "best_1se": outcome.best_1se, "models": models}
     names = "formula family cost K seed n n_dropped method success n_params se"
     facts = finite({name: getattr(outcome, name) for name in names.split()})
-    return {"delta": outcome.delta._asdict(), **facts, "skipped": outcome.skipped.tolist()}
+    return {"delta": finite(outcome.delta._asdict()), **facts, "skipped": outcome.skipped.tolist()}
 
 
 def _save_plot(outcome: Outcome, path: str) -> None:

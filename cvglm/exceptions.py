@@ -9,5 +9,9 @@ class MissingDependency(CVGLMError, ImportError):
     """An optional package is not installed."""
 
 
+class UnknownArgument(CVGLMError, TypeError):
+    """A call was given an argument that it does not have."""
+
+
 class CVGLMWarning(UserWarning):
     """Something about an answer that its reader should know."""

@@ -282,6 +282,8 @@ def test_shared_designs_are_naive(auto, terms, rows):
         ("I(contr.sum(2) ^ x)", "different numbers of rows or columns"),
         ("cut(x, c([[1], [2, 3]]))", "nested lists"),
         ("x[]", "value is missing"),
+        ("np.clip(x, , 1)", "value is missing"),
+        ("I(x - [[1], [2, 3]])", "it needs numbers"),
         ("I(cbind(x, z) %*% 1:3)", "a constant for each"),
         ("I(x > mean(log(share)))", "infinite"),
         ("I(x > quantile(x, 50))", "probs must be between 0 and 1"),

@@ -11,7 +11,7 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from cvglm import CVGLMError, CVGLMWarning, cv_glm
 from cvglm._glm.shortcuts import batch, totals
-from cvglm._validation import engine as _engine
+from cvglm._validation import fitting
 
 links = sm.families.links
 
@@ -24,14 +24,14 @@ def routes(monkeypatch):
     def spy(module, name, route, folds_of):
         original = getattr(module, name)
 
-        def wrapper(*arguments):
+        def wrapper(*arguments, **options):
             seen[route].extend(folds_of(*arguments))
-            return original(*arguments)
+            return original(*arguments, **options)
 
         monkeypatch.setattr(module, name, wrapper)
 
-    spy(batch, "refit_block", "newton", lambda shared, task: task[0])
-    spy(_engine, "_fit_each", "alone", lambda job, folds: folds)
+    spy(batch, "_solve_block", "newton", lambda shared, task: task[0])
+    spy(fitting, "_fit_one_by_one", "alone", lambda job, folds: folds)
     spy(totals, "direct_totals", "direct", lambda fits, function, places, runner: places)
     return seen
 

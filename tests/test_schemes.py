@@ -4,8 +4,8 @@ import pytest
 from problems import assert_auto_is_naive, assert_same, simulate
 from sklearn import model_selection
 
-from cvglm import CVGLMError, RRandom, cv_glm
-from cvglm._splits.scheme import nearest_even_k
+from cvglm import RRandom, cv_glm
+from cvglm._splits.folds import nearest_even_k
 
 
 @pytest.fixture
@@ -83,19 +83,6 @@ def test_splitters(data, splitter):
         labels[test] = fold
     result = cv_glm(data, "y ~ a", "binomial", folds=splitter, groups=groups)
     assert_same(result, cv_glm(data, "y ~ a", "binomial", folds=labels))
-
-
-@pytest.mark.parametrize(
-    "splitter",
-    [
-        model_selection.ShuffleSplit(3, random_state=0),
-        model_selection.TimeSeriesSplit(3),
-        model_selection.RepeatedKFold(n_splits=2, n_repeats=2),
-    ],
-)
-def test_a_splitter_must_partition_the_rows(data, splitter):
-    with pytest.raises(CVGLMError, match="does not partition"):
-        cv_glm(data, "y ~ a", folds=splitter)
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])

@@ -6,7 +6,8 @@ from problems import assert_same, simulate
 from threadpoolctl import threadpool_info
 
 from cvglm import CVGLMWarning, compare_degrees, cv_glm
-from cvglm._common import runner as _runner
+from cvglm._common.workers import Stage
+from cvglm._validation import runner as _runner
 
 
 @pytest.fixture
@@ -34,7 +35,9 @@ def test_workers_get_one_blas_thread_each():
     def threads(shared, task):
         return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
-    assert all(found <= {1} for found in _runner.Runner(2).map(threads, None, [1, 2], ""))
+    assert all(
+        found <= {1} for found in _runner.Runner(2).map(threads, None, [1, 2], Stage.REPEATS)
+    )
 
 
 def test_dask_cluster_receives_the_data_once(data, monkeypatch):
@@ -67,7 +70,7 @@ def test_quadratic_work_is_announced_before_it_starts():
     data = simulate(np.random.default_rng(0), "gaussian", 100_000)
     with pytest.raises(CVGLMWarning, match="adjust=False"):  # these tests make warnings errors
         cv_glm(data, "y ~ a", cost=lambda y, p: 0.0)
-    with pytest.raises(CVGLMWarning, match="K=10 is much quicker"):
+    with pytest.raises(CVGLMWarning, match="K=10"):
         cv_glm(data, "y ~ I((a - mean(a))^2)")
 
 

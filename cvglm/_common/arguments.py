@@ -8,6 +8,8 @@ import numpy as np
 from cvglm._common.wording import listed, show, suggestion
 from cvglm.exceptions import CVGLMError
 
+_LARGEST_COUNT = 10**15  # far beyond any real count, and safe to add and multiply in 64 bits
+
 
 def one_of(argument: str, value: Any, choices: Iterable[str]) -> str:
     choices = list(choices)
@@ -24,6 +26,16 @@ def is_number(value: Any) -> bool:
 
 
 def whole_number(argument: str, value: Any, least: int) -> int:
-    if not is_number(value) or not float(value).is_integer() or value < least:
+    is_whole = is_number(value) and (isinstance(value, int) or float(value).is_integer())
+    if is_whole and abs(value) > _LARGEST_COUNT:
+        raise CVGLMError(f"{argument} is too large: it can be at most {_LARGEST_COUNT:,}.")
+    if not is_whole or value < least:
         raise CVGLMError(f"{argument} must be a whole number, {least} or more, not {show(value)}.")
     return int(value)
+
+
+def yes_or_no(argument: str, value: Any) -> bool:
+    """Text is refused, since Python would take "False" for true."""
+    if not isinstance(value, bool | np.bool_ | int | np.integer) or value not in (0, 1):
+        raise CVGLMError(f"{argument} must be True or False, not {show(value)}.")
+    return bool(value)

@@ -24,6 +24,8 @@ def show(value: Any) -> str:
     """A user's value or label as they would type it."""
     if isinstance(value, tuple):
         return f"({', '.join(map(show, value))})"
+    if isinstance(value, int) and value.bit_length() > 200:  # Python may refuse to print it
+        return f"a number of about {value.bit_length() * 3 // 10:,} digits"
     return repr(str(value)) if isinstance(value, str) else str(value)
 
 

@@ -4,7 +4,7 @@ from cvglm._formula.coding import Coding
 from cvglm._formula.design import Design, read_formula
 from cvglm._formula.evaluate.expression import Expression
 from cvglm._formula.evaluate.freezing import frozen
-from cvglm._formula.evaluate.scope import Scope, callers_scope, resolve_scope
+from cvglm._formula.evaluate.scope import Scope, resolve_scope
 from cvglm._formula.new_rows import at_new_rows
 
 __all__ = [
@@ -13,7 +13,6 @@ __all__ = [
     "Expression",
     "Scope",
     "at_new_rows",
-    "callers_scope",
     "frozen",
     "read_formula",
     "resolve_scope",

@@ -135,16 +135,16 @@ class Design:
     def matrices(
         self,
         training: Bools | None = None,
-        moving: set[Expression] | None = None,
+        relearned: set[Expression] | None = None,
         *,
         any_basis: bool = False,
     ) -> Matrices:
-        """Values at all rows, with the ``moving`` expressions, or all, learned from ``training``.
+        """Values at all rows, with the ``relearned`` expressions (or all) set by ``training``.
 
         With ``any_basis`` only the span of the columns matters, so they may be better conditioned.
         """
         values = dict(self.values)
-        for expression in values if moving is None else moving:
+        for expression in values if relearned is None else relearned:
             if training is not None and expression.learning:
                 values[expression] = expression.evaluate(self.columns, Training(training))
                 context = " when it is learned without a fold"

@@ -1,1 +1,1 @@
-"""How predictions are scored."""
+"""How predictions are scored: ``Predictions``, the ``Metric``s that read them, and their spread."""

@@ -77,9 +77,7 @@ class Model:
             raise CVGLMError(f"weights are negative at {negative}. They must be zero or more.")
         if np.count_nonzero(model.weights) < 2:
             raise CVGLMError("Too few rows to cross-validate: two or more need positive weights.")
-        if (
-            model.design.response.learning
-        ):  # its levels, as those of cut(y, 2), change with the rows
+        if model.design.response.learning:  # the levels of cut(y, 2) change with the rows
             return model
         return replace(model, success=model.response.success)
 
@@ -97,12 +95,14 @@ class Model:
     def problem(
         self,
         training: Bools | None = None,
-        moving: set[Expression] | None = None,
+        relearned: set[Expression] | None = None,
         *,
         as_written: bool = False,
     ) -> tuple[Problem, Coding]:
         """Arrays for all rows. See ``Design.matrices``."""
-        matrices = self.design.matrices(training, moving, any_basis=not (as_written or self.ridge))
+        matrices = self.design.matrices(
+            training, relearned, any_basis=not (as_written or self.ridge)
+        )
         response = self.response
         if matrices.response is not self.design.values[self.design.response]:
             response = code_response(matrices.response, self.design, self.family)

@@ -1,6 +1,4 @@
-"""Decides which folds can share one design matrix."""
-
-from dataclasses import dataclass
+"""Decides which splits can share one design matrix."""
 
 import numpy as np
 
@@ -10,46 +8,21 @@ from cvglm._formula.design import Design
 from cvglm._formula.evaluate.expression import Expression
 from cvglm._formula.functions.training import Learning, Training, quantile_places
 from cvglm._splits.partition import Partition
+from cvglm._splits.splits import Splits
 
-_FEW_FOLDS = 20
-
-
-@dataclass(frozen=True)
-class Sharing:
-    moving: set[Expression]  # the expressions that change the model from fold to fold
-    groups: list[Ints]  # folds that learn the same values for them
+_FEW_SPLITS = 20  # so few seldom learn the same quantiles, and are quick to fit anyway
 
 
-def share_designs(design: Design, partition: Partition, *, is_penalised: bool) -> Sharing:
-    moving = {expression for expression in design.values if expression.learning}
-    if not is_penalised:
-        moving -= {
-            f for place, f in enumerate(design.factors) if f.learning and _keeps_span(design, place)
-        }
-    if not moving:
-        return Sharing(moving, [np.arange(partition.count)])
-    learning = max(expression.learning for expression in moving)
-    signatures: list[Floats] = [np.arange(partition.count)]
-    if learning == Learning.QUANTILES and partition.count > _FEW_FOLDS:
-        training = Training()
-        for expression in moving:
-            expression.evaluate(design.columns, training)
-        signatures = [
-            signature
-            for x, probabilities in training.requests
-            if len(x) == len(design.index)
-            for signature in _quantile_signatures(x, probabilities, partition)
-        ]
-    elif learning == Learning.VALUES and partition.is_leave_one_out:
-        columns = [design.columns[key] for key in set().union(*(e.columns for e in moving))]
-        if all(np.ndim(column) < 2 for column in columns):  # equal rows are interchangeable
-            signatures = [_by_fold(as_factor(column).codes, partition) for column in columns]
-    group = np.zeros(partition.count, dtype=int)
-    for signature in signatures:
-        codes = np.unique(signature, return_inverse=True)[1]
-        group = np.unique(group * (codes.max() + 1) + codes, return_inverse=True)[1]
-    groups = Partition(group, int(group.max()) + 1)
-    return Sharing(moving, [groups.rows(place) for place in range(groups.count)])
+def relearned_expressions(design: Design, *, is_penalised: bool) -> set[Expression]:
+    """The expressions that change the model from split to split.
+
+    Without a penalty only the span of the columns matters, and ``scale(x)`` leaves that alone.
+    """
+    relearned = {expression for expression in design.values if expression.learning}
+    if is_penalised:
+        return relearned
+    factors = enumerate(design.factors)
+    return relearned - {f for place, f in factors if f.learning and _keeps_span(design, place)}
 
 
 def _keeps_span(design: Design, place: int) -> bool:
@@ -57,32 +30,77 @@ def _keeps_span(design: Design, place: int) -> bool:
     lower = [
         tuple(other for other in term if other != place) for term in design.terms if place in term
     ]
+    # A factor with contrasts of its own may have fewer columns in the lower term than in this one.
+    partners = [design.values[design.factors[other]] for term in lower for other in term]
+    if any(isinstance(value, Factor) and value.contrast for value in partners):
+        return False
     return design.factors[place].is_affine and all(
         term in design.terms if term else design.spans_constant for term in lower
     )
 
 
-def _by_fold(values: Ints, partition: Partition) -> Ints:
-    return values[partition.padded_rows(np.arange(partition.count))[0][:, 0]]
+def sharing_groups(
+    design: Design, relearned: set[Expression], splits: Splits, wanted: Ints, fewest: int
+) -> list[Ints]:
+    """Sets of at least ``fewest`` of the wanted splits, each of which learns the same values."""
+    if not relearned:
+        return [wanted]
+    signatures = _signatures(design, relearned, splits, wanted)
+    if signatures is None:
+        return []
+    group = np.zeros(len(wanted), dtype=int)
+    for signature in signatures:
+        codes = np.unique(signature, return_inverse=True)[1]
+        group = np.unique(group * (codes.max() + 1) + codes, return_inverse=True)[1]
+    groups = Partition(group, int(group.max()) + 1)
+    large = np.flatnonzero(groups.held_out_sizes >= fewest).tolist()
+    return [wanted[groups.entries(k)] for k in large]
 
 
-def _quantile_signatures(x: Floats, probabilities: Floats, partition: Partition) -> list[Floats]:
-    if not partition.is_leave_one_out:
-        folds = range(partition.count)
-        learned = [Training(partition.fold_of_row != k).quantiles(x, probabilities) for k in folds]
-        return list(np.reshape(learned, (partition.count, -1)).T)
+def _signatures(
+    design: Design, relearned: set[Expression], splits: Splits, wanted: Ints
+) -> list[Floats] | None:
+    """Numbers for each wanted split, such that splits which agree in all learn the same."""
+    learning = max(expression.learning for expression in relearned)
+    if splits.has_repeated_rows:  # a mask cannot say what those learn
+        return None
+    is_by_order = learning == Learning.ORDER and splits.is_leave_one_out
+    if (learning == Learning.QUANTILES or is_by_order) and splits.count > _FEW_SPLITS:
+        training = Training()
+        for expression in relearned:
+            expression.evaluate(design.columns, training)
+        return [alike()[splits.entries_of(wanted)] for alike in training.alike if is_by_order] + [
+            signature
+            for x, probabilities in training.requests
+            if len(x) == splits.n
+            for signature in _quantile_signatures(x, probabilities, splits, wanted)
+        ]
+    if learning == Learning.VALUES and splits.is_leave_one_out:
+        columns = [design.columns[key] for key in set().union(*(e.columns for e in relearned))]
+        if all(np.ndim(column) < 2 for column in columns):  # equal rows are interchangeable
+            return [as_factor(column).codes[splits.entries_of(wanted)] for column in columns]
+    return None
+
+
+def _quantile_signatures(
+    x: Floats, probabilities: Floats, splits: Splits, wanted: Ints
+) -> list[Floats]:
+    if not splits.is_leave_one_out:
+        learned = [Training().quantiles(x[splits.training_rows(k)], probabilities) for k in wanted]
+        return list(np.reshape(learned, (len(wanted), -1)).T)
     # Leaving out a value moves a quantile only by which side of its two neighbours it was on.
     is_known = np.isfinite(x)
     ordered = np.sort(x[is_known])
     below, above, _ = quantile_places(max(len(ordered) - 1, 1), probabilities)
     places = np.union1d(below, above)
     places = places[ordered[places] != ordered[np.minimum(places + 1, len(ordered) - 1)]]
-    return [_by_fold(np.where(is_known, np.searchsorted(ordered[places], x), -1), partition)]
+    sides = np.where(is_known, np.searchsorted(ordered[places], x), -1)
+    return [sides[splits.entries_of(wanted)]]
 
 
-def rows_with_new_levels(design: Design, partition: Partition, trains: Bools) -> Bools:
+def rows_with_new_levels(design: Design, partition: Partition, has_weight: Bools) -> Bools:
     """Held-out rows whose level, or combination of levels, no training row has."""
-    new = np.zeros(len(trains), dtype=bool)
+    new = np.zeros(len(has_weight), dtype=bool)
     for term in filter(design.is_categorical, design.terms):
         factors: list[Factor] = [design.values[design.factors[place]] for place in term]
         if any(design.factors[place].learning for place in term) or any(
@@ -92,7 +110,7 @@ def rows_with_new_levels(design: Design, partition: Partition, trains: Bools) ->
         cells = factors[0].codes.astype(int)
         for factor in factors[1:]:
             cells = np.unique(cells * len(factor.levels) + factor.codes, return_inverse=True)[1]
-        first, last = partition.fold_ranges(cells, trains)
+        first, last = partition.fold_ranges(cells, has_weight)
         if (first >= last).any():
             new |= (first[cells] >= partition.fold_of_row) & (last[cells] <= partition.fold_of_row)
     return new

@@ -1,55 +1,35 @@
-"""Plots, from plain tables. matplotlib is imported only when one is drawn."""
+"""Plots of predictions and of comparisons, from plain tables."""
 
-import textwrap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from cvglm._common.arguments import one_of
-from cvglm.exceptions import MissingDependency
+from cvglm._results.canvas import BLUE, GREEN, GREY, ORANGE, axes, plain_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_BLUE, _ORANGE, _GREEN, _GREY = "#1f6fb4", "#d9641e", "#2a8a4a", "#777777"
 _MOST_POINTS = 20_000  # more are drawn as a density
 _OFF_SCALE = 5  # times the typical error: beyond this a model would flatten the rest
 
 
-def _axes(ax: "Axes | None", height: float = 4.2) -> "Axes":
-    if ax is not None:
-        return ax
-    try:
-        import matplotlib.pyplot as plt
-    except ImportError:
-        raise MissingDependency(
-            "Plots need matplotlib. Install it with: pip install matplotlib"
-        ) from None
-    ax = plt.subplots(figsize=(7, height), layout="constrained")[1]
-    ax.spines[["top", "right"]].set_visible(False)
-    return ax
-
-
-def _plain(text: Any, width: int = 60, lines: int = 2) -> str:
-    """Users' text, wrapped, with nothing that matplotlib would read as mathematics."""
-    parts = textwrap.wrap(str(text), width)
-    if len(parts) > lines:  # similar formulas differ at the end
-        parts = [*parts[: lines - 1], "… " + str(text)[-width:].partition(" ")[2]]
-    return "\n".join(parts).replace("$", r"\$")
-
-
 def plot_held_out(
-    frame: pd.DataFrame, kind: str, response: str, success: Any, title: str, ax: "Axes | None"
+    frame: pd.DataFrame,
+    repeats: float,
+    kind: str,
+    response: str,
+    success: Any,
+    title: str,
+    ax: "Axes | None",
 ) -> "Axes":
-    one_of("kind", kind, ["predictions", "calibration"])
-    frame, ax = frame.dropna(subset="prediction"), _axes(ax)
+    """``repeats`` is how many times the average row appears in the frame."""
+    frame, ax = frame.dropna(subset="prediction"), axes(ax)
     observed, predicted = frame["observed"].to_numpy(), frame["prediction"].to_numpy()
     if kind == "calibration":
-        repeats = frame["repeat"].nunique() if "repeat" in frame else 1
         _draw_calibration(ax, observed, predicted, repeats)
         target = response if success is None else f"{response} = {success}"
-        ax.set(xlabel=_plain(f"Held-out prediction of {target}"), ylabel="Observed mean")
+        ax.set(xlabel=plain_text(f"Held-out prediction of {target}"), ylabel="Observed mean")
     else:
         if len(frame) > _MOST_POINTS:
             ax.hexbin(
@@ -63,15 +43,15 @@ def plot_held_out(
             )
         else:
             opacity = float(np.clip(300 / len(frame), 0.12, 0.75))
-            ax.scatter(observed, predicted, s=16, color=_BLUE, alpha=opacity, linewidths=0)
-        ax.set(xlabel=_plain(f"Observed {response}"), ylabel="Held-out prediction")
+            ax.scatter(observed, predicted, s=16, color=BLUE, alpha=opacity, linewidths=0)
+        ax.set(xlabel=plain_text(f"Observed {response}"), ylabel="Held-out prediction")
     centre = float(observed.mean())
-    ax.axline((centre, centre), slope=1, color=_GREY, linestyle="--", linewidth=1)
-    ax.set_title(_plain(title))
+    ax.axline((centre, centre), slope=1, color=GREY, linestyle="--", linewidth=1)
+    ax.set_title(plain_text(title))
     return ax
 
 
-def _draw_calibration(ax: "Axes", observed: Any, predicted: Any, repeats: int) -> None:
+def _draw_calibration(ax: "Axes", observed: Any, predicted: Any, repeats: float) -> None:
     """Bins of equal count, and narrower ones at the top, where a rare outcome's story is."""
     count = len(observed) / repeats
     shares = np.linspace(0, 1, int(np.clip(count // 20, 2, 10)) + 1)[1:-1]
@@ -88,7 +68,7 @@ def _draw_calibration(ax: "Axes", observed: Any, predicted: Any, repeats: int) -
         means["y"],
         yerr=errors,
         fmt="o-",
-        color=_BLUE,
+        color=BLUE,
         capsize=3,
         label="Bin mean ± 1 SE",
     )
@@ -100,13 +80,14 @@ def plot_comparison(
     training: list[float],
     best: Any,
     best_1se: Any,
+    sign: int,
     cost: str,
     title: str,
     ax: "Axes | None",
 ) -> "Axes":
     """Degrees run along the bottom. Named models run down the side, where names have room."""
     is_degrees = table.index.name == "degree" and pd.api.types.is_numeric_dtype(table.index)
-    ax = _axes(ax, 4.2 if is_degrees else max(3.0, 1.6 + 0.45 * len(table)))
+    ax = axes(ax, 4.2 if is_degrees else max(3.0, 1.6 + 0.45 * len(table)))
     order = np.argsort(table.index) if is_degrees else np.arange(len(table))
     table, training_errors = table.iloc[order], np.array(training)[order]
     places = table.index.to_numpy(dtype=float) if is_degrees else np.arange(len(table))
@@ -118,11 +99,12 @@ def plot_comparison(
 
     line = "-" if is_degrees else ""
     is_off_scale = (raw > _OFF_SCALE * np.quantile(raw, 0.3, method="lower")) & (raw.min() > 0)
+    is_off_scale &= sign > 0  # where higher is better, the largest value is the one to show
     spread: dict[str, Any] = {"yerr" if is_degrees else "xerr": np.where(is_off_scale, 0, se)}
     ax.errorbar(
         *point(places, raw),
         fmt=f"o{line}",
-        color=_BLUE,
+        color=BLUE,
         capsize=3,
         label="Cross-validation ± 1 SE",
         **spread,
@@ -130,14 +112,14 @@ def plot_comparison(
     ax.plot(
         *point(places, training_errors),
         f"s{line}",
-        color=_GREY,
+        color=GREY,
         markersize=4,
         linewidth=1,
         label="Training",
     )
     for label, marker, size, colour, name in (
-        (best, "o", 13, _ORANGE, "Best"),
-        (best_1se, "D", 14, _GREEN, "Simplest within 1 SE"),
+        (best, "o", 13, ORANGE, "Best"),
+        (best_1se, "D", 14, GREEN, "Simplest within 1 SE"),
     ):
         at = labels.index(label)
         ax.plot(
@@ -151,7 +133,7 @@ def plot_comparison(
         )
     at = labels.index(best)
     (ax.axhline if is_degrees else ax.axvline)(
-        raw[at] + se[at], color=_GREEN, linestyle=":", linewidth=1
+        raw[at] + sign * se[at], color=GREEN, linestyle=":", linewidth=1
     )
 
     if is_off_scale.any():
@@ -165,13 +147,13 @@ def plot_comparison(
             align: dict[str, Any] = (
                 {"ha": "center", "va": "top"} if is_degrees else {"ha": "right", "va": "center"}
             )
-            ax.text(*point(place, high), text, color=_BLUE, fontsize=9, bbox=box, **align)
+            ax.text(*point(place, high), text, color=BLUE, fontsize=9, bbox=box, **align)
     if is_degrees:
-        ax.set(xlabel="Degree", ylabel=_plain(cost), xticks=places[:: len(places) // 20 + 1])
+        ax.set(xlabel="Degree", ylabel=plain_text(cost), xticks=places[:: len(places) // 20 + 1])
         ax.legend(frameon=False, fontsize=9, labelspacing=0.9)
     else:
-        ax.set_yticks(places, [_plain(label, 34) for label in labels], fontsize=9)
-        ax.set(xlabel=_plain(cost), ylim=(len(table) - 0.5, -0.5))
+        ax.set_yticks(places, [plain_text(label, 34) for label in labels], fontsize=9)
+        ax.set(xlabel=plain_text(cost), ylim=(len(table) - 0.5, -0.5))
         ax.legend(
             frameon=False,
             fontsize=9,
@@ -180,5 +162,5 @@ def plot_comparison(
             bbox_to_anchor=(0.5, -0.9 / (1.6 + 0.45 * max(len(table), 3))),
             labelspacing=0.9,
         )
-    ax.set_title(_plain(title))
+    ax.set_title(plain_text(title))
     return ax

@@ -9,17 +9,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cvglm._common.wording import counted, listed, show
+from cvglm._common.arguments import one_of
+from cvglm._common.pickling import PickledByValue
+from cvglm._common.public import public
+from cvglm._common.wording import listed, show
 from cvglm._families.variances import NegativeBinomial
+from cvglm._metrics.scores import cost_behind, score_of
 from cvglm._procedures.model import Model
-from cvglm._results import plots as _plots
+from cvglm._results import plots, tables, time_plot
 from cvglm._results.display import Facts, as_html, as_text, digits
-from cvglm._results.pickling import PickledByValue
-from cvglm._results.scores import score_run
-from cvglm._results.uncertainty import Contributions
+from cvglm._results.facts import row_facts, skipped_rows
 from cvglm._splits.r_random import RRandom
-from cvglm._splits.scheme import Draw
-from cvglm._validation.run import Run, Settings
+from cvglm._validation.fitting import fit_split
+from cvglm._validation.loop import predictions_for
+from cvglm._validation.outcome import Validation
 from cvglm.exceptions import CVGLMError
 
 if TYPE_CHECKING:
@@ -40,43 +43,50 @@ class Delta(NamedTuple):
 class CVResult(PickledByValue):
     """The outcome of :func:`cv_glm`. docs/reference.md lists its attributes."""
 
-    _model: Model
-    _runs: list[Run]
-    _draw: Draw
-    _settings: Settings
+    _validation: Validation
     dropped: pd.Index
     """The labels of the incomplete rows, which were left out."""
 
+    @property
+    def _model(self) -> Model:
+        return self._validation.full_fit.model
+
     @cached_property
     def delta(self) -> Delta:
-        """The raw and the bias-adjusted error: R's ``delta[1]`` and ``delta[2]``."""
-        deltas = self._deltas
-        return Delta(*(sum(values) / len(deltas) for values in zip(*deltas, strict=True)))
+        """The raw and the bias-adjusted error: R's ``delta[1]`` and ``delta[2]``.
 
-    @property
-    def _deltas(self) -> list[tuple[float, float]]:
-        finish = self._settings.cost.finish
-        return [(finish(run.raw), finish(run.adjusted)) for run in self._runs]
+        The adjusted one is NaN unless the folds are a partition of the rows.
+        """
+        adjusted = np.mean([adjusted for _, adjusted in self._validation.deltas])
+        return Delta(self._validation.raw, float(adjusted))
 
     @property
     def repeat_deltas(self) -> pd.DataFrame:
         """Both deltas for each repeat."""
-        index = pd.RangeIndex(1, len(self._runs) + 1, name="repeat")
-        return pd.DataFrame(self._deltas, index=index, columns=list(Delta._fields))
+        validation = self._validation
+        deltas, run = validation.deltas, validation.runs[0]
+        splits = run.predictions.splits
+        if validation.draw.is_random and not splits.is_partition:  # each split is a repeat
+            sums = np.bincount(splits.split_of_entry, np.nan_to_num(run.losses))
+            means = sums / np.where(sizes := run.predictions.scored_sizes, sizes, np.nan)
+            deltas = [(validation.settings.metric.finish(mean), np.nan) for mean in means]
+        index = pd.RangeIndex(1, len(deltas) + 1, name="repeat")
+        return pd.DataFrame(deltas, index=index, columns=list(Delta._fields))
 
     @property
     def training_error(self) -> float:
         """The cost of the fit on all rows, on those same rows."""
-        return self._settings.cost.finish(self._runs[0].training_cost)
+        return self._validation.settings.metric.finish(self._validation.runs[0].training_error)
 
     @property
     def K(self) -> int:
-        return self._draw.K
+        """The number of folds in each repeat, or of splits."""
+        return self._validation.draw.K
 
     @property
     def seed(self) -> int | RRandom | None:
         """Passed as ``seed``, this draws the same folds again."""
-        return copy.deepcopy(self._draw.seed)
+        return copy.deepcopy(self._validation.draw.seed)
 
     @property
     def n(self) -> int:
@@ -85,30 +95,35 @@ class CVResult(PickledByValue):
 
     @property
     def n_dropped(self) -> int:
+        """The number of incomplete rows."""
         return len(self.dropped)
 
     @property
     def skipped(self) -> pd.Index:
         """The labels of the rows that ``unseen="skip"`` left out of the costs."""
-        return self._model.design.index[~np.all([run.scored for run in self._runs], axis=0)]
+        return skipped_rows(self._validation)
 
     @property
     def method(self) -> str:
-        if self._settings.is_naive:
+        """``"leverage"`` for a linear model, ``"refit"`` for the rest, or ``"naive"``."""
+        if self._validation.settings.is_naive:
             return "naive"
         return "leverage" if self._model.family.is_linear else "refit"
 
     @property
     def formula(self) -> str:
+        """The formula, as it was given."""
         return self._model.design.formula
 
     @property
     def family(self) -> str:
+        """The family and its link, in words."""
         return str(self._model.family)
 
     @property
     def cost(self) -> str:
-        return self._settings.cost.name
+        """The name of the cost."""
+        return self._validation.settings.metric.name
 
     @property
     def success(self) -> Any:
@@ -118,65 +133,45 @@ class CVResult(PickledByValue):
     @property
     def n_params(self) -> int:
         """The number of coefficients that are not aliased."""
-        return len(self._runs[0].fit.basis.kept)
+        return self._validation.full_fit.n_params
 
     @property
     def aliased(self) -> list[str]:
         """The columns that were left out, because the others determine them."""
-        return list(self._runs[0].aliased)
+        return list(self._validation.full_fit.aliased)
 
     @property
     def theta(self) -> float | None:
         """The negative binomial's theta, as given or as estimated on all rows."""
-        variance = self._runs[0].family.variance
+        variance = self._validation.full_fit.family.variance
         if not isinstance(variance, NegativeBinomial):
             return None
         return 1 / variance.alpha if variance.alpha else np.inf
 
     @property
     def predictions(self) -> Any:
-        """Each complete row's held-out mean: a Series, or with repeats a column for each."""
-        return self._by_repeat("prediction")
+        """The held-out means, on the labels of their rows.
+
+        A Series, or with repeats of K-fold a DataFrame with a column for each. Where the splits are
+        no partition it runs split after split, as ``to_frame`` does, so a label may repeat.
+        """
+        return tables.by_repeat(self._validation, "prediction")
 
     @property
     def folds(self) -> Any:
-        """Each complete row's fold, in the shape of ``predictions``."""
-        return self._by_repeat("fold")
-
-    def _column(self, name: str, run: Run) -> Any:
-        if name == "fold":
-            return run.folds.labels.take(run.folds.partition.fold_of_row).to_flat_index().array
-        with np.errstate(all="ignore"):
-            return run.family.predict(run.eta)
-
-    def _by_repeat(self, name: str) -> Any:
-        index = self._model.design.index
-        if len(self._runs) == 1:
-            return pd.Series(self._column(name, self._runs[0]), index=index, name=name)
-        columns = {repeat + 1: self._column(name, run) for repeat, run in enumerate(self._runs)}
-        return pd.DataFrame(columns, index=index).rename_axis(columns="repeat")
+        """The fold or split that made each prediction, in the shape of ``predictions``."""
+        return tables.by_repeat(self._validation, "fold")
 
     def to_frame(self) -> pd.DataFrame:
-        """Each row's ``fold``, ``observed`` value, held-out ``prediction`` and ``loss``.
+        """The ``fold``, ``observed`` value, ``prediction`` and ``loss`` of each held-out row.
 
-        With repeats, the rows appear once for each, under a ``repeat`` column. The loss is the
-        squared error for ``"rmse"``, and the cost of the row's fold for a function of your own.
+        A row appears once for each split that holds it out. Repeats of K-fold add a ``repeat``
+        column, and ``RollingOrigin(time=...)`` a ``time`` column. The loss is the squared error for
+        ``"rmse"``, and the cost of the row's fold for a function of your own.
         """
-        frames = [
-            pd.DataFrame(
-                {
-                    **({"repeat": repeat + 1} if len(self._runs) > 1 else {}),
-                    "fold": self._column("fold", run),
-                    "observed": self._model.response.y,
-                    "prediction": self._column("prediction", run),
-                    "loss": run.losses,
-                },
-                index=self._model.design.index,
-            )
-            for repeat, run in enumerate(self._runs)
-        ]
-        return pd.concat(frames)
+        return tables.long_table(self._validation)
 
+    @public
     def score(self, metric: str | Callable[[Any, Any], float] = "mse") -> float:
         """A score of all held-out predictions together.
 
@@ -184,24 +179,22 @@ class CVResult(PickledByValue):
         ----------
         metric : str or function
             A cost's name, ``"r2"``, ``"accuracy"``, or a function ``metric(y, yhat)``. ``"auc"``
-            is the mean over folds. Repeats are scored one by one and averaged.
+            is the mean over folds. Repeats of K-fold are scored one by one and averaged.
         """
-        return float(np.mean([score_run(metric, self._model, run) for run in self._runs]))
+        response = self._model.design.response_name
+        repeats = predictions_for(self._validation, cost_behind(metric))
+        return float(np.mean([score_of(metric, own, response) for own in repeats]))
 
-    @cached_property
-    def _contributions(self) -> Contributions:
-        return Contributions.of(self._runs, self._settings.cost, self._draw.groups)
-
-    @cached_property
+    @property
     def se(self) -> float:
-        """The standard error of ``delta.raw``, from the losses of rows or of whole groups."""
-        return self._contributions.standard_error()
+        """The standard error of ``delta.raw``. It allows for groups, repeated rows and time."""
+        return self._validation.spread.se
 
     def ci(self, level: float = 0.95) -> tuple[float, float]:
         """A confidence interval around ``delta.raw``."""
         if not isinstance(level, float | np.floating) or not 0 < level < 1:
             raise CVGLMError(f"level must be between 0 and 1, such as 0.95, not {show(level)}.")
-        margin = self._contributions.multiplier(level) * self.se
+        margin = self._validation.spread.margin(level)
         return self.delta.raw - margin, self.delta.raw + margin
 
     @cached_property
@@ -211,20 +204,20 @@ class CVResult(PickledByValue):
 
         return statsmodels_fit(self._model, np.ones(self.n, dtype=bool))
 
+    @public
     def fold_fit(self, k: Any, repeat: int = 1) -> Any:
-        """The fit without the fold that has the label ``k`` in ``folds``, as a ``GLMResults``."""
+        """The fit that predicted the fold labelled ``k`` in ``folds``, as a ``GLMResults``."""
         from cvglm._statsmodels.results import statsmodels_fit
 
-        if repeat not in range(1, len(self._runs) + 1):
-            raise CVGLMError(f"repeat must be from 1 to {len(self._runs)}, not {show(repeat)}.")
-        folds = self._runs[repeat - 1].folds
-        if k not in folds.labels:
-            raise CVGLMError(f"There is no fold {show(k)}. The folds are {listed(folds.labels)}.")
-        fold = int(folds.labels.get_indexer([k])[0])
-        return statsmodels_fit(self._model_of_fold(fold), folds.partition.fold_of_row != fold)
-
-    def _model_of_fold(self, fold: int) -> Model:
-        return self._model
+        repeats = self._validation.draw.repeats
+        if repeat not in range(1, len(repeats) + 1):
+            raise CVGLMError(f"repeat must be from 1 to {len(repeats)}, not {show(repeat)}.")
+        splits = repeats[repeat - 1]
+        if k not in splits.labels:
+            raise CVGLMError(f"There is no fold {show(k)}. The folds are {listed(splits.labels)}.")
+        split = int(splits.labels.get_indexer([k])[0])
+        fitted, _ = fit_split(self._validation.procedure, splits, split)
+        return statsmodels_fit(fitted.model, fitted.training)
 
     def plot(self, ax: "Axes | None" = None, kind: str | None = None) -> "Axes":
         """Plot the held-out predictions, and return the axes.
@@ -232,33 +225,25 @@ class CVResult(PickledByValue):
         Parameters
         ----------
         ax : matplotlib Axes, optional
-        kind : {"predictions", "calibration"}, optional
-            The default is calibration for a binary response, and otherwise prediction against
-            observed value.
+        kind : {"predictions", "calibration", "time"}, optional
+            The default is the error over time where several splits move forward in time. Otherwise
+            it is calibration for a binary response, and prediction against observed value for the
+            rest.
         """
+        splits = self._validation.draw.repeats[0]
+        if kind is None and splits.time_of_row is not None and splits.count > 1:
+            kind = "time"
         kind = kind or ("predictions" if self.success is None else "calibration")
-        response = self._model.design.response_name
-        title = f"{self._scheme()}: {self.cost} {self.delta.raw:.4g}"
-        return _plots.plot_held_out(self.to_frame(), kind, response, self.success, title, ax)
+        title = f"{self._title}: {self.cost} {self.delta.raw:.4g}"
+        if one_of("kind", kind, ["predictions", "calibration", "time"]) == "time":
+            return time_plot.plot_over_time(self._validation, title, ax)
+        frame, response = self.to_frame(), self._model.design.response_name
+        repeats = len(frame) / len(np.unique(splits.row_of_entry))
+        return plots.plot_held_out(frame, repeats, kind, response, self.success, title, ax)
 
-    def _scheme(self) -> str:
-        repeats = len(self._runs)
-        if self._runs[0].folds.partition.is_leave_one_out:
-            return "Leave-one-out"
-        return f"{self.K}-fold" + (f" × {repeats} repeats" if repeats > 1 else "")
-
-    def _row_facts(self) -> Facts:
-        rows = f"{self.n:,}" + (
-            f" ({self.n_dropped:,} incomplete dropped)" if self.n_dropped else ""
-        )
-        facts = [("rows", rows)]
-        if len(self.skipped):
-            facts.append(("skipped", counted("row", self.skipped)))
-        if self._draw.groups is not None:
-            facts.append(("groups", f"{self._draw.groups.max() + 1:,}"))
-        if self._draw.seed is not None and self.n > self.K:
-            facts.append(("seed", repr(self._draw.seed)))
-        return facts
+    @property
+    def _title(self) -> str:
+        return self._validation.draw.title
 
     def _model_facts(self) -> Facts:
         facts = [("formula", self.formula), ("family", self.family)]
@@ -273,19 +258,19 @@ class CVResult(PickledByValue):
         return facts
 
     def _summary(self) -> tuple[str, Facts]:
+        raw, adjusted = self.delta
+        beside = "" if np.isnan(adjusted) else f", {digits(adjusted)} adjusted"
         facts = [
             *self._model_facts(),
-            *self._row_facts(),
+            *row_facts(self._validation, self.dropped),
             ("cost", self.cost),
-            ("delta", f"{digits(self.delta.raw)} raw, {digits(self.delta.adjusted)} adjusted"),
+            ("delta", f"{digits(raw)} raw{beside}"),
             ("se", f"{self.se:.4g}"),
         ]
-        if len(self._runs) > 1:
-            raw = self.repeat_deltas["raw"]
-            facts.append(
-                ("repeats", f"sd {raw.std():.4g}, from {digits(raw.min())} to {digits(raw.max())}")
-            )
-        return f"{self._scheme()} cross-validation ({self.method})", facts
+        if len(raws := self.repeat_deltas["raw"]) > 1:
+            spread = f"sd {raws.std():.4g}, from {digits(raws.min())} to {digits(raws.max())}"
+            facts.append(("repeats", spread))
+        return f"{self._title} cross-validation ({self.method})", facts
 
     def __repr__(self) -> str:
         return as_text(*self._summary())

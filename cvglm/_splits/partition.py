@@ -1,39 +1,91 @@
-"""An assignment of rows to folds."""
+"""Splits in which each row is held out once, and all the other rows train."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
-from cvglm._common.arrays import Bools, Ints
+from cvglm._common.arrays import Bools, Floats, Ints
+from cvglm._splits.splits import Splits
 
 
-@dataclass(frozen=True)
-class Partition:
-    """Folds are numbered from 0 to ``count - 1``, and none is empty."""
+class Partition(Splits):
+    """Each split is a fold. The entries are the rows themselves, in their own order."""
 
-    fold_of_row: Ints
-    count: int
+    is_partition = True
+
+    def __init__(self, fold_of_row: Ints, count: int, labels: pd.Index | None = None) -> None:
+        self.fold_of_row, self.n, self.count = fold_of_row, len(fold_of_row), count
+        self._labels = labels
 
     @property
-    def is_leave_one_out(self) -> bool:
-        return self.count == len(self.fold_of_row)
+    def labels(self) -> pd.Index:
+        return super().labels if self._labels is None else self._labels
 
     @cached_property
-    def sizes(self) -> Ints:
+    def held_out_sizes(self) -> Ints:
         return np.bincount(self.fold_of_row, minlength=self.count)
 
     @cached_property
-    def _order(self) -> Ints:
-        narrow = self.fold_of_row.astype(np.int16) if self.count < 2**15 else self.fold_of_row
-        return np.argsort(narrow, kind="stable")  # a radix sort on 16 bits
+    def training_sizes(self) -> Ints:
+        return self.n - self.held_out_sizes
+
+    @property
+    def left_out_sizes(self) -> Ints:
+        return self.held_out_sizes
+
+    @property
+    def entry_count(self) -> int:
+        return self.n
+
+    @property
+    def row_of_entry(self) -> Ints:
+        return np.arange(self.n)
 
     @cached_property
-    def _starts(self) -> Ints:
-        return self.sizes.cumsum() - self.sizes
+    def split_of_entry(self) -> Ints:
+        return self.fold_of_row
 
-    def rows(self, fold: int) -> Ints:
-        return self._order[self._starts[fold] : self._starts[fold] + self.sizes[fold]]
+    @cached_property
+    def _rows_by_fold(self) -> Ints:
+        narrow = self.fold_of_row.astype(np.int16) if self.count < 2**15 else self.fold_of_row
+        return np.argsort(narrow, kind="stable")  # on 16 bits numpy sorts in linear time
+
+    def entries(self, split: int) -> Ints:
+        start = self.first_entries[split]
+        return self._rows_by_fold[start : start + self.held_out_sizes[split]]
+
+    def entries_of(self, which: Ints) -> Ints:
+        return self._rows_by_fold[super().entries_of(which)]
+
+    def rows_of(self, entries: Ints) -> Ints:
+        return entries
+
+    def at_entries(self, values: Floats) -> Floats:
+        return values
+
+    def training_rows(self, split: int) -> Ints:
+        return np.flatnonzero(self.fold_of_row != split)
+
+    def training_counts(self, which: Ints) -> Ints:
+        return self.fold_of_row != which[:, None]
+
+    def left_out(self, which: Ints) -> tuple[Ints, Floats]:
+        if self.is_leave_one_out:
+            return self._rows_by_fold[which, None], np.ones((len(which), 1), dtype=bool)
+        sizes = self.held_out_sizes[which, None]
+        places = np.arange(sizes.max())
+        rows = self._rows_by_fold[self.first_entries[which, None] + np.minimum(places, sizes - 1)]
+        return rows, places < sizes
+
+    def training_sums(self, values: Floats) -> Floats:
+        return values.sum() - np.bincount(self.fold_of_row, values, self.count)
+
+    def trains_on_every(self, classes: Ints) -> Bools:
+        trains = np.ones(self.count, dtype=bool)
+        first, last = self.fold_ranges(classes, classes >= 0)
+        trains[first[first == last]] = False  # such a class is wholly inside one fold
+        return trains
 
     def fold_ranges(self, classes: Ints, rows: Bools) -> tuple[Ints, Ints]:
         """The first and last fold in which each class has one of ``rows``; inverted if none."""
@@ -41,13 +93,3 @@ class Partition:
         np.minimum.at(first, classes[rows], self.fold_of_row[rows])
         np.maximum.at(last, classes[rows], self.fold_of_row[rows])
         return first, last
-
-    def padded_rows(self, folds: Ints) -> tuple[Ints, Bools]:
-        """The folds' rows as a rectangle, and which of its entries are not padding."""
-        if self.is_leave_one_out:
-            return self._order[folds, None], np.ones((len(folds), 1), dtype=bool)
-        sizes = self.sizes[folds, None]
-        places = np.arange(sizes.max())
-        return self._order[
-            self._starts[folds, None] + np.minimum(places, sizes - 1)
-        ], places < sizes

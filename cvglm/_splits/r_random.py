@@ -3,14 +3,16 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cvglm._common.arguments import is_number, one_of
-from cvglm._common.arrays import Ints
+from cvglm._common.arrays import Bools, Ints
 from cvglm._common.wording import show
 from cvglm.exceptions import CVGLMError
 
 _STATE_WORDS = 624
 _LARGEST_SEED = 2**31 - 1
+_TRIES_AT_ONCE = 16_384
 
 
 def checked_seed(seed: Any) -> int:
@@ -61,17 +63,37 @@ class RRandom:
     def __repr__(self) -> str:
         return f"RRandom({self.seed}, sample_kind={self.sample_kind!r})"
 
-    def sample(self, n: int, size: int | None = None) -> Ints:
-        """R's ``sample(n, size)``: distinct numbers from 1 to ``n``, all of them by default."""
+    def sample(self, n: int, size: int | None = None, replace: bool = False) -> Ints:
+        """R's ``sample(n, size, replace)``: numbers from 1 to ``n``, by default ``n`` of them."""
         size = n if size is None else size
-        if not 0 <= size <= n:
-            raise CVGLMError(f"Cannot draw {size} distinct numbers from {n}.")
-        if self.sample_kind == "Rounding":
-            slots = (self._peek(size) * 2.0**-32 * np.arange(n, n - size, -1)).astype(np.int64)
-            self._unread = self._unread[size:]
-        else:
-            slots = self._slots_by_rejection(n, size)
-        return _draw_from_urn(n, slots) + 1
+        if replace:
+            return self._slots(n, size, shrinks=False) + 1
+        if _is_hashed(n, size):
+            return self._first_distinct(n, size) + 1
+        return _draw_from_urn(n, self._slots(n, size, shrinks=True)) + 1
+
+    def unsampled(self, n: int, size: int) -> Ints:
+        """What ``sample(n, size)`` leaves, in order: R's ``(1:n)[-sample(n, size)]``."""
+        if _is_hashed(n, size):
+            return np.delete(np.arange(1, n + 1), self._first_distinct(n, size))
+        return np.sort(_left_in_urn(n, self._slots(n, size, shrinks=True))).astype(int) + 1
+
+    def _slots(self, n: int, size: int, *, shrinks: bool) -> Ints:
+        """Draw ``i`` is uniform below ``n``, or below ``n - i`` if the urn shrinks."""
+        if size < 0 or n < (size if shrinks else min(size, 1)):
+            raise CVGLMError(f"Cannot draw {size} {'distinct ' * shrinks}numbers from {n}.")
+        if self.sample_kind == "Rejection":
+            return self._slots_by_rejection(n, size, shrinks=shrinks)
+        slots = self._peek(size) * 2.0**-32 * (np.arange(n, n - size, -1) if shrinks else n)
+        self._unread = self._unread[size:]
+        return slots.astype(np.int64)
+
+    def _first_distinct(self, n: int, size: int) -> Ints:
+        """Draw with replacement, passing over the numbers that have come before."""
+        drawn = np.empty(0, dtype=np.int64)
+        while len(drawn) < size:
+            drawn = pd.unique(np.append(drawn, self._slots(n, size - len(drawn), shrinks=False)))
+        return drawn
 
     def _peek(self, count: int) -> Ints:
         if count > len(self._unread):
@@ -79,30 +101,57 @@ class RRandom:
             self._unread = np.concatenate([self._unread, fresh])
         return self._unread[:count]
 
-    def _slots_by_rejection(self, n: int, size: int) -> Ints:
-        """Draw ``i`` is uniform below ``n - i``: random bits, tried until they fall below it."""
+    def _slots_by_rejection(self, n: int, size: int, *, shrinks: bool) -> Ints:
+        """Each draw is just enough random bits, tried again until they fall below its limit."""
         slots = np.empty(size, dtype=np.int64)
         done = 0
         while done < size:
-            left = n - done
-            bits = (left - 1).bit_length()
-            wanted = min(size - done, left - (1 << bits) // 2)  # until the bit count changes
+            limit = n - done * shrinks
+            bits = (limit - 1).bit_length()
+            # As the urn shrinks past a power of two, the draws take one bit fewer.
+            wanted = min(size - done, limit - (1 << bits) // 2 if shrinks else size)
             width = bits // 16 + 1  # each word gives its top 16 bits
-            tries = min(2 * wanted + 8, 8192)
-            halves = (self._peek(tries * width) >> 16).reshape(tries, width)
-            values = halves[:, 0]
+            tries = min(2 * wanted + 8, _TRIES_AT_ONCE)
+            words = self._peek(tries * width)
+            values = words[::width] >> 16
             for column in range(1, width):
-                values = (values << 16) | halves[:, column]
-            values = values & ((1 << bits) - 1)
-            # Whether a try passes depends on how many passed before it: iterate to agreement.
-            passed = values < left
-            while ((again := values < left - passed.cumsum() + passed) != passed).any():
-                passed = again
-            taken = np.flatnonzero(passed)[:wanted]
+                values <<= 16
+                values |= words[column::width] >> 16
+            values &= (1 << bits) - 1
+            taken = (_passes(values, limit) if shrinks else values < limit).nonzero()[0][:wanted]
             slots[done : done + len(taken)] = values[taken]
             done += len(taken)
             self._unread = self._unread[(taken[-1] + 1 if len(taken) else tries) * width :]
         return slots
+
+
+def _is_hashed(n: int, size: int) -> bool:
+    """Whether R draws with replacement and discards repeats, to save building a huge urn."""
+    return n > 10_000_000 and 0 <= size <= n / 2
+
+
+def _passes(values: Ints, limit: int) -> Bools:
+    """Which tries fall below a limit that drops by one with each try that does."""
+    passed = values < limit - len(values)  # these pass whatever came before them
+    unsure = np.flatnonzero((values < limit) ^ passed)
+    room = limit - values[unsure] - passed.cumsum(dtype=np.int32)[unsure]
+    # Whether an unsure try passes depends on the unsure ones before it: iterate to agreement.
+    guess = room > 0
+    while ((again := room > guess.cumsum() - guess) != guess).any():
+        guess = again
+    passed[unsure] = guess
+    return passed
+
+
+def _left_in_urn(n: int, slots: Ints) -> Ints:
+    """The items that remain after the draws of ``_draw_from_urn``."""
+    # A slot's last item came from the end of the urn, where it may have come from further out.
+    source = np.arange(n, dtype=np.int32)
+    source[slots] = np.arange(n - 1, n - 1 - len(slots), -1, dtype=np.int32)
+    items = source[: n - len(slots)]
+    while not np.array_equal(earlier := source.take(items), items):
+        items = earlier
+    return items
 
 
 def _draw_from_urn(n: int, slots: Ints) -> Ints:

@@ -1,6 +1,5 @@
 """Turns whatever a user passes to ``predict`` into design rows and their offset."""
 
-import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cvglm._common.arrays import Bools, Floats
+from cvglm._common.pickling import PickledByValue
 from cvglm._common.wording import counted, listed, show
 from cvglm._data.frame import Frame
 from cvglm._families import links
@@ -25,7 +25,7 @@ class Rows(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Predictor:
+class Predictor(PickledByValue):
     """What a fit needs, apart from its coefficients, to predict."""
 
     model: Model
@@ -33,11 +33,6 @@ class Predictor:
     basis: Basis
     column_names: list[str]  # of the columns that are not aliased
     fitted: Rows  # the rows of the fit itself
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        import cloudpickle  # a formula may hold a lambda or a module
-
-        return _unpickle, (cloudpickle.dumps(vars(self)),)
 
     def rows(self, data: Any, exposure: Any, offset: Any, *, transform: bool = True) -> Rows:
         """``exposure`` and ``offset``, if either is given, replace the model's ``offset=``."""
@@ -143,7 +138,3 @@ def _by_row(frame: Frame, given: Any, what: str) -> Floats:
     """A number for all rows, a column's name, or a vector."""
     is_constant = np.ndim(given) == 0 and not isinstance(given, str)
     return frame.numbers(np.full(len(frame), given) if is_constant else given, what)
-
-
-def _unpickle(state: bytes) -> Predictor:
-    return Predictor(**pickle.loads(state))

@@ -1,1 +1,1 @@
-"""The validation loop, and what it says about its fits."""
+"""The one loop, which validates any procedure on any splits by any metric, and what it says."""

@@ -1,25 +1,30 @@
-"""Errors for folds that have no answer, in the user's own names and labels."""
+"""Errors for splits that have no answer, in the user's own names and labels."""
 
 import numpy as np
 
 from cvglm._common.arrays import Bools
-from cvglm._common.wording import counted, plural, show
-from cvglm._glm.basis import find_basis
+from cvglm._common.wording import counted, show
 from cvglm._procedures.model import Model
-from cvglm._splits.partition import Partition
-from cvglm._splits.scheme import Folds
+from cvglm._procedures.procedure import Procedure
+from cvglm._splits.splits import Splits
+from cvglm._validation.fitting import fit_split
 from cvglm.exceptions import CVGLMError
 
 
-def name_folds(model: Model, folds: Folds, which: Bools) -> str:
-    """``all 10 folds``, ``fold 3``, or under leave-one-out ``the fold without row 'b'``."""
+def name_splits(model: Model, splits: Splits, which: Bools) -> str:
+    """``all 10 folds``, ``fold 3``, or under leave-one-out ``the fold that holds out row 'b'``."""
     if which.all():
-        return f"all {len(which):,} folds"
-    if not folds.partition.is_leave_one_out:
-        return counted("fold", folds.labels[which])
-    rows = model.design.index[which[folds.partition.fold_of_row]]
+        return f"all {len(which):,} folds" if len(which) > 1 else "the training rows"
+    if not splits.is_leave_one_out:
+        return counted("fold", splits.labels[which])
+    rows = model.design.index[which[splits.split_of_entry]]
     subject = "the fold that holds" if len(rows) == 1 else "the folds that hold"
     return f"{subject} out {counted('row', rows)}"
+
+
+def name_entries(model: Model, splits: Splits, entries: Bools) -> str:
+    """The held-out rows, each named once."""
+    return counted("row", model.design.index[np.unique(splits.row_of_entry[entries])])
 
 
 def failed_fit(model: Model, where: str) -> CVGLMError:
@@ -29,40 +34,33 @@ def failed_fit(model: Model, where: str) -> CVGLMError:
     )
 
 
-def too_few_rows(model: Model, partition: Partition, columns: int) -> CVGLMError:
-    return CVGLMError(
-        f"Too few rows: each fold trains on at most {model.n - partition.sizes.min()} of the "
-        f"{model.n} complete rows, which cannot determine {plural(columns, 'coefficient')}. "
-        "Use fewer terms or a larger K, or a penalty such as ridge=1."
-    )
-
-
-def unseen_rows(model: Model, folds: Folds, unseen: Bools) -> CVGLMError:
-    design, row = model.design, int(unseen.argmax())
-    training = folds.partition.fold_of_row != folds.partition.fold_of_row[row]
-    term = _term_with_new_level(model, training & (model.weights > 0), row)
-    cause = (
-        "no training row has that level"
-        if term and len(term) == 1
-        else "no training row has that combination"
-    )
-    if term is None:
-        problem, coding = model.problem(training)
-        basis = find_basis(problem, model.weights * training)
-        escapes = np.flatnonzero(basis.escapes(problem.X[[row]])[0])
+def unseen_rows(procedure: Procedure, splits: Splits, is_unseen: Bools) -> CVGLMError:
+    """Names all such rows, and explains the first."""
+    entry = int(is_unseen.argmax())
+    split = int(splits.split_of_entry[entry])
+    fitted, held_out = fit_split(procedure, splits, split)
+    model, row = fitted.model, int(held_out[splits.entries(split) == entry][0])
+    design, basis = model.design, fitted.fit.basis
+    term = _term_with_new_level(model, fitted.training & (model.weights > 0), row)
+    if term is not None:
+        cause = f"no training row has that {'level' if len(term) == 1 else 'combination'}"
+    else:
+        escapes = np.flatnonzero(basis.escapes(fitted.problem.X[[row]])[0])
         if not len(escapes):
             return CVGLMError("No row is left to score: each is one that some fold cannot predict.")
-        term = coding.term_of(basis.aliased[escapes[0]])
-        cause = "the training rows say nothing about its effect (the row has leverage one)"
+        term = fitted.coding.term_of(basis.aliased[escapes[0]])
+        cause = "the training rows say nothing about its effect"
+        cause += " (the row has leverage one)" * splits.is_partition
+    remedy = "Merge rare levels or drop the term, or pass unseen='skip' to leave such rows out."
+    if is_unseen.all():
+        remedy = "Too few rows share each value: use fewer terms, or leave out identifiers."
+    if splits.time_of_row is not None:
+        remedy += " A later first origin, or a longer window, gives each split more to go by."
     columns = frozenset[str]().union(*(design.factors[place].columns for place in term))
-    remedy = (
-        "Too few rows share each value: use fewer terms, or leave out identifiers."
-        if unseen.all()
-        else "Merge rare levels or drop the term, or pass unseen='skip' to leave such rows out."
-    )
+    candidate = "" if fitted.choice is None else f" by {show(fitted.choice)}"
     return CVGLMError(
-        f"Cannot predict {counted('row', design.index[unseen])} when held out. In the term "
-        f"{design.term_name(term)}, at row {show(design.index[row])} "
+        f"Cannot predict {name_entries(procedure.model, splits, is_unseen)} when held out"
+        f"{candidate}. In the term {design.term_name(term)}, at row {show(design.index[row])} "
         f"{design.describe(columns, row)}, and {cause}. {remedy}"
     )
 

@@ -1,94 +1,95 @@
-"""Looks over finished runs: refuses a cost that is not finite, and words the warnings."""
+"""Looks over a finished validation: refuses a cost that is not finite, and words the warnings."""
 
 import numpy as np
 
-from cvglm._common.wording import counted, listed
+from cvglm._common.wording import listed, plural
 from cvglm._families.variances import NegativeBinomial
 from cvglm._glm.single import Status
-from cvglm._procedures.model import Model
-from cvglm._validation.diagnosis import name_folds
-from cvglm._validation.run import Run, Settings
+from cvglm._metrics.own_function import OwnFunction
+from cvglm._validation.diagnosis import name_entries, name_splits
+from cvglm._validation.outcome import Run, Validation
 from cvglm.exceptions import CVGLMError
 
-_ILL_CONDITIONED = 1e10
+_ILL_CONDITIONED = 1e10  # six digits are left
+_AT_LIMIT = 1e-9  # R's stop rule leaves a separated row's mean about this near its limit
 
 
-def review(model: Model, runs: list[Run], settings: Settings) -> list[str]:
+def review(validation: Validation) -> list[str]:
     """One warning for each cause, from the first repeat that has it."""
-    notes: dict[str, str] = {}
-    for run in runs:
-        _refuse_non_finite(model, run, settings)
-        for cause, note in _notes(model, run, settings).items():
-            notes.setdefault(cause, note)
+    notes = _notes_on_full_fit(validation)
+    for run in reversed(validation.runs):
+        _refuse_non_finite(validation, run)
+        notes |= _notes_on_run(validation, run)
     return list(notes.values())
 
 
-def _refuse_non_finite(model: Model, run: Run, settings: Settings) -> None:
-    cost, mu = settings.cost, run.family.predict(run.eta)
-    bad = run.scored & ~(np.isfinite(run.losses) & np.isfinite(mu))
-    if not bad.any() and (np.isfinite(run.adjusted) or not settings.adjusts):
+def _refuse_non_finite(validation: Validation, run: Run) -> None:
+    model, metric = validation.full_fit.model, validation.settings.metric
+    splits, means = run.predictions.splits, run.predictions.cases.means
+    is_adjusted = validation.settings.adjusts and splits.is_partition
+    is_bad = run.is_scored & ~(np.isfinite(run.losses) & np.isfinite(means))
+    if not is_bad.any() and (np.isfinite(run.adjusted) or not is_adjusted):
         return
-    where = (
-        f"held-out {counted('row', model.design.index[bad])}"
-        if bad.any()
-        else "all rows, for the bias adjustment"
-    )
-    if cost.function is not None and np.isfinite(mu[bad]).all():
+    where = "all rows, for the bias adjustment"
+    if is_bad.any():
+        where = f"held-out {name_entries(model, splits, is_bad)}"
+    if isinstance(metric, OwnFunction) and np.isfinite(means[is_bad]).all():
         raise CVGLMError(
             f"The cost function gave NaN or infinity on {where}. It is applied to each fold by "
             "itself, and a measure such as R² is undefined on one row: pass it to score(), which "
             "pools the predictions."
         )
-    predictions = f", with the predictions {listed(mu[bad].round(6), 3)}" if bad.any() else ""
+    shown = f", with the predictions {listed(means[is_bad].round(6), 3)}" if is_bad.any() else ""
     raise CVGLMError(
-        f"The cost {cost.name!r} is not finite on {where}{predictions}. The model ({model.family}) "
+        f"The cost {metric.name!r} is not finite on {where}{shown}. The model ({model.family}) "
         "predicts means that the cost is undefined for, or that overflow. Check those rows for "
         "outliers, or use a link that keeps means in range, such as log or logit."
     )
 
 
-def _notes(model: Model, run: Run, settings: Settings) -> dict[str, str]:
-    notes = {}
+def _notes_on_full_fit(validation: Validation) -> dict[str, str]:
+    notes, full_fit = {}, validation.full_fit
+    if full_fit.model.family.estimates_theta and full_fit.family.variance == NegativeBinomial(0.0):
+        notes["theta"] = (
+            "The counts are not overdispersed, so theta is infinite and the fit is the Poisson one."
+        )
+    if full_fit.condition > _ILL_CONDITIONED:
+        notes["collinearity"] = (
+            "The predictors are almost exactly collinear, so the last digits of the result are "
+            "uncertain. Centre them before taking powers or products, or drop near duplicates."
+        )
+    return notes
+
+
+def _notes_on_run(validation: Validation, run: Run) -> dict[str, str]:
+    notes, model, splits = {}, validation.full_fit.model, run.predictions.splits
 
     def where(status: Status) -> str:
         which = run.statuses == status
         if not which.any():
-            return "the fit on all rows" if run.fit.status == status else ""
-        return name_folds(model, run.folds, which)
+            return "the fit on all rows" if validation.full_fit.status == status else ""
+        return name_splits(model, splits, which)
 
     if folds := where(Status.SEPARATED):
         notes["separation"] = (
             f"The data are separated in {folds}: some responses are predicted perfectly, so some "
-            "coefficients are infinite and those predictions are at their limit. For a finite fit, "
-            "pass a penalty such as ridge=1."
+            "coefficients are infinite and those predictions are at their limit. "
+            f"{_share_at_limit(validation, run)}For a finite fit, pass a penalty such as ridge=1."
         )
     if folds := where(Status.BOUNDARY):
         notes["boundary"] = (
             f"The maximum is on the boundary of the valid means in {folds}. "
             f"The {model.family.link.name} link may not suit these data."
         )
-    if run.family.is_bounded and model.family.is_bounded:
-        edge = 1e-7 * np.nanmean(np.abs(run.eta))
-        outside = (run.eta < run.family.domain[0] - edge) | (run.eta > run.family.domain[1] + edge)
-        if outside.any():
-            notes["range"] = (
-                f"The held-out prediction is not a valid {model.family.name} mean at "
-                f"{counted('row', model.design.index[outside])}. As in R, it is scored as it is. "
-                "A log or logit link keeps predictions in range."
-            )
-    if model.family.estimates_theta and run.family.variance == NegativeBinomial(0.0):
-        notes["theta"] = (
-            "The counts are not overdispersed, so theta is infinite and the fit is the Poisson one."
+    if len(run.invalid_entries):
+        notes["range"] = (
+            f"The held-out prediction is not a valid {model.family.name} mean at "
+            f"{name_entries(model, splits, run.invalid_entries)}. As in R, it is scored as it is. "
+            "A log or logit link keeps predictions in range."
         )
-    if run.fit.basis.condition > _ILL_CONDITIONED:
-        notes["collinearity"] = (
-            "The predictors are almost exactly collinear, so the last digits of the result are "
-            "uncertain. Centre them before taking powers or products, or drop near duplicates."
-        )
-    if settings.cost.function is not None and run.folds.partition.is_leave_one_out:
-        pooled = settings.cost.call(
-            model.response.y[run.scored], run.family.predict(run.eta[run.scored])
-        )
+    metric = validation.settings.metric
+    if isinstance(metric, OwnFunction) and splits.entry_count == splits.count:
+        pooled = metric.pooled(run.predictions.scored)
         if not np.isclose(pooled, run.raw, rtol=1e-6, atol=0):
             notes["pooled"] = (
                 f"The cost function is not an average over rows. As in R, delta averages it over "
@@ -96,3 +97,20 @@ def _notes(model: Model, run: Run, settings: Settings) -> dict[str, str]:
                 f"{pooled:.7g}, which score() gives."
             )
     return notes
+
+
+def _share_at_limit(validation: Validation, run: Run) -> str:
+    """A sentence on how much of the error comes from held-out rows at their limit."""
+    splits, cases = run.predictions.splits, run.predictions.cases
+    low, high = validation.full_fit.family.means
+    is_at_limit = (np.minimum(cases.means - low, high - cases.means) < _AT_LIMIT) & (
+        run.statuses[splits.split_of_entry] == Status.SEPARATED
+    )
+    count, losses = int(is_at_limit.sum()), np.abs(run.losses)
+    if not count:
+        return "No held-out prediction is one of them. "
+    subject = f"{plural(count, 'held-out prediction')} {'is' if count == 1 else 'are'} there"
+    if not validation.contributions.is_by_row:  # the cost is not a sum over rows
+        return f"{subject}. "
+    share = losses[is_at_limit].sum() / (np.nansum(losses) or 1)
+    return f"{subject}, making up {share:.1%} of the error. "

@@ -46,6 +46,8 @@ class Binder:
         node = self.resolver.split(node)
         if node.kind == "dot":
             raise node.span.error("'.' stands for the other columns only as a term, not in a call.")
+        if node.kind == "empty":
+            raise node.span.error("A value is missing here. Only R's functions can skip one.")
         if node.kind == "name":
             return self.resolver.name(node)
         if node.kind == "unary":
@@ -192,7 +194,7 @@ def _are_affine(arguments: list[Bound]) -> bool:
 
 def _is_affine_arithmetic(operators: tuple[str, ...], operands: list[Bound]) -> bool:
     """One affine operand, shifted by single numbers or scaled by ones that cannot become zero."""
-    varying = [o for o in operands if o.expression.is_rows or np.ndim(o.value)]
+    varying = [o for o in operands if o.expression.is_rows or np.iterable(o.value)]
     if len(varying) != 1 or not _are_affine(varying):
         return False
     if operators[0] in ("+", "-"):

@@ -31,11 +31,6 @@ def resolve_scope(context: Any) -> Scope:
     return dict(context)
 
 
-def callers_scope() -> Scope:
-    """The names visible where the function that calls this one was called."""
-    return _visible_from(sys._getframe(2))
-
-
 def _visible_from(inner: FrameType) -> Scope:
     layers = [inner.f_locals]
     # A comprehension captures only the names in its code, and those in a formula are in a string.

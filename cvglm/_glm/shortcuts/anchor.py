@@ -1,7 +1,8 @@
-"""The fit on all rows, in the coordinates where its Hessian is the identity.
+"""One fit, in the coordinates where its Hessian is the identity.
 
-Every fast path finds a fold's fit as a displacement ``d`` from this one: row ``j`` then has the
-predictor ``eta[j] + Z[:, j] @ d``. Rows and folds run along the last axis from here on.
+Every shortcut finds a split's fit as a *displacement* ``d`` from this one: row ``j`` then has the
+predictor ``eta[j] + Z[:, j] @ d``. The squared length of ``Z[:, j]``, times the row's curvature, is
+its leverage.
 """
 
 from dataclasses import dataclass
@@ -15,32 +16,34 @@ from cvglm._glm.descent import Objective
 from cvglm._glm.linalg import cholesky_root, condition, gram, row_norms
 from cvglm._glm.problem import Problem
 from cvglm._glm.single import Fit, Status
-from cvglm._splits.partition import Partition
+from cvglm._glm.tolerances import ROWS_FOR_ONE_MAXIMUM
+from cvglm._splits.splits import Splits
 
-_ROWS_FOR_ONE_MAXIMUM = 100
-_WHITENED_IN_ONE_PASS = 300.0  # condition; the error is its square times the rounding
+# Whitening is off by the squared condition times the rounding. Above this it is done again.
+_WHITENED_IN_ONE_PASS = 300.0
 
 
 @dataclass(frozen=True)
 class Anchor:
     family: Family
-    Z: Floats  # (p, n)
-    eta: Floats
+    Z: Floats  # (p, n) the whitened design
+    eta: Floats  # (n,) as are the next four
     y: Floats
-    weights: Floats  # zero for separated rows, which have no say in the finite part
-    score: Floats
-    curvature: Floats
+    weights: Floats  # zero for separated rows, which have no say in the finite coefficients
+    score: Floats  # weighted: minus the derivative of half the deviance in eta
+    curvature: Floats  # weighted: the second derivative
     penalty: Floats  # (p, p)
-    pull: Floats  # (p,) the penalty's gradient
+    penalty_gradient: Floats  # (p,)
     beta: Floats  # (p,) in the fit's basis
     whitening: Floats  # (p, p) from a displacement to a change in beta
-    cell_count: int  # the first coordinates, of which a row has at most one
-    escape_class: Ints | None  # separated rows that leave together share one; -1 for the rest
+    cell_count: int  # the first coordinates, of which a row has at most one: a factor's levels
+    # Separated rows that go to infinity in one direction share a class. The other rows have -1.
+    separated_class: Ints | None
 
     @cached_property
     def gradient(self) -> Floats:
-        """What rounding left of the full fit's gradient."""
-        return self.Z @ self.score - self.pull
+        """(p,): the gradient on all rows, which for the fit on all rows is only rounding."""
+        return self.Z @ self.score - self.penalty_gradient
 
     @cached_property
     def is_convex(self) -> bool:
@@ -51,17 +54,20 @@ class Anchor:
         return np.abs(self.family.linear_range(self.eta))
 
     @cached_property
-    def reach(self) -> Floats:
-        """The most that a displacement of length one moves each predictor, in units."""
+    def sensitivity(self) -> Floats:
+        """(n,): how many linear ranges a displacement of length one can move each predictor."""
         return row_norms(self.Z.T) / self.linear_range
 
     @cached_property
-    def typical_reach(self) -> float:
-        return float(np.median(self.reach[:: max(1, len(self.y) // 1000)]))
+    def typical_sensitivity(self) -> float:
+        return float(np.median(self.sensitivity[:: max(1, len(self.y) // 1000)]))
 
     @cached_property
-    def noise(self) -> float:
-        """A residual's usual size in units, up to 1. Tolerances shrink with it."""
+    def residual_size(self) -> float:
+        """A working residual's usual size in linear ranges, up to 1.
+
+        Tolerances shrink with it, or a model that fits closely would lose the digits of its error.
+        """
         size = np.abs(self.score).sum() / np.nansum(np.abs(self.curvature) * self.linear_range)
         return float(np.clip(np.nan_to_num(size, nan=1.0), 1e-4, 1.0))
 
@@ -73,82 +79,89 @@ class Anchor:
             cells[self.Z[cell] != 0] = cell
         return cells
 
-    def keeps_separation(self, partition: Partition) -> Bools:
-        """The folds whose training rows still send every separated row to its limit."""
-        keeps = np.ones(partition.count, dtype=bool)
-        if self.escape_class is not None:
-            first, last = partition.fold_ranges(self.escape_class, self.escape_class >= 0)
-            keeps[first[first == last]] = False
-        return keeps
+    def is_guide_for(self, splits: Splits) -> Bools:
+        """(count,): whether the maximum next to this fit is the one that a cold start finds."""
+        guides = np.ones(splits.count, dtype=bool)
+        if self.separated_class is not None:  # each must still be sent to its limit
+            guides &= splits.trains_on_every(self.separated_class)
+        if not self.is_convex:
+            rows = splits.n if splits.is_partition else splits.training_sizes
+            guides &= rows >= ROWS_FOR_ONE_MAXIMUM
+        return guides
 
 
-def anchor_at(problem: Problem, fit: Fit, leading: Ints | None) -> Anchor | None:
-    """The anchor at a full fit, or ``None`` where no fold can be solved from it.
+def anchor_at(
+    problem: Problem, fit: Fit, eta: Floats, leading: Ints | None, fitted: Bools | None = None
+) -> Anchor | None:
+    """The anchor at a fit whose predictors are ``eta``, or None if it is no ordinary maximum.
 
-    The problem's matrix is overwritten, to save its memory.
+    ``fitted`` is the rows that it was fitted to, if not all. ``leading`` columns share no row. The
+    problem's matrix is overwritten, to save its memory.
     """
     finite = fit.finite or fit
     if finite.status != Status.CONVERGED:
         return None
-    basis, family = finite.basis, fit.family
-    eta, weights, escape_class = fit.predictor(problem), problem.weights, None
+    basis, weights, separated_class = finite.basis, problem.weights, None
     if fit.finite is not None:
         directions = fit.directions(problem.X)
-        escape_class = _escape_classes(basis.escapes(problem.X), directions, weights)
+        separated_class = _separated_classes(basis.escapes(problem.X), directions, weights)
         weights = np.where(directions, 0.0, weights)
-    columns = basis.apply(problem.X, overwrite=True)
-    penalty = basis.penalty(problem)
-    objective = Objective(columns, problem.y, weights, problem.offset, penalty, family)
+    columns, penalty = basis.apply(problem.X, overwrite=True), basis.penalty(problem)
+    objective = Objective(columns, problem.y, weights, problem.offset, penalty, fit.family)
     score, curvature = objective.derivatives(eta, observed=True)
-    if not weights.all():
+    if not weights.all():  # such a row's mean need not even be valid
         score[weights == 0] = curvature[weights == 0] = 0
-
-    # With the disjoint columns first, a triangular whitening leaves them disjoint.
-    is_cell = (
-        np.zeros(len(basis.kept), dtype=bool) if leading is None else np.isin(basis.kept, leading)
-    )
-    order = np.argsort(~is_cell, kind="stable")
-    whitening = np.eye(len(order))
-    Z = columns.T
-    for attempt in range(3):
-        hessian = fit.hessian
-        if hessian is None or attempt:
-            hessian = gram(columns, curvature) + whitening.T @ penalty @ whitening
-        root = cholesky_root(hessian[order][:, order])
-        if root is None:
-            return None
-        inverse = np.linalg.inv(root)
-        change = inverse[np.argsort(order)]
-        for rows in chunks(len(eta)):
-            Z[:, rows] = change.T @ columns[rows].T
-        whitening, order = whitening @ change, np.arange(len(order))
-        if condition(root, inverse) < _WHITENED_IN_ONE_PASS:
-            break
-    if escape_class is not None:
-        Z[:, directions != 0] = 0
-    anchor = Anchor(
-        family=family,
-        Z=Z,
+    is_cell = np.isin(basis.kept, [] if leading is None else leading)
+    working_weights = curvature if fitted is None else np.where(fitted, curvature, 0.0)
+    whitening = _whiten(columns, working_weights, penalty, fit.hessian, is_cell)
+    if whitening is None:
+        return None
+    if separated_class is not None:
+        columns[directions != 0] = 0  # no displacement brings a row back from its limit
+    return Anchor(
+        family=fit.family,
+        Z=columns.T,
         eta=eta,
         y=problem.y,
         weights=weights,
         score=score,
         curvature=curvature,
         penalty=whitening.T @ penalty @ whitening,
-        pull=whitening.T @ penalty @ finite.beta,
+        penalty_gradient=whitening.T @ penalty @ finite.beta,
         beta=finite.beta,
         whitening=whitening,
         cell_count=int(is_cell.sum()),
-        escape_class=escape_class,
+        separated_class=separated_class,
     )
-    # On few rows, a fold may well have another maximum than the one next to this fit.
-    return anchor if len(eta) >= _ROWS_FOR_ONE_MAXIMUM or anchor.is_convex else None
 
 
-def _escape_classes(escapes: Floats, directions: Floats, weights: Floats) -> Ints:
-    leaving = (directions != 0) & (weights > 0)
-    headings = escapes[leaving] / (np.abs(escapes[leaving]).max(axis=0) + 1e-300)
+def _whiten(
+    columns: Floats, curvature: Floats, penalty: Floats, hessian: Floats | None, is_cell: Bools
+) -> Floats | None:
+    """Multiply ``columns`` in place by the inverse root of the Hessian, and return that inverse."""
+    # With the cells' columns first, a triangular root leaves them disjoint.
+    order, whitening = np.argsort(~is_cell, kind="stable"), np.eye(len(is_cell))
+    for _ in range(3):
+        if hessian is None:
+            hessian = gram(columns, curvature) + whitening.T @ penalty @ whitening
+        root = cholesky_root(hessian[order][:, order])
+        if root is None:
+            return None
+        inverse = np.linalg.inv(root)
+        change = inverse[np.argsort(order)]
+        for rows in chunks(len(columns)):
+            columns.T[:, rows] = change.T @ columns[rows].T
+        whitening, order, hessian = whitening @ change, np.arange(len(order)), None
+        if condition(root, inverse) < _WHITENED_IN_ONE_PASS:
+            break
+    return whitening
+
+
+def _separated_classes(escapes: Floats, directions: Floats, weights: Floats) -> Ints:
+    is_separated = (directions != 0) & (weights > 0)
+    headings = escapes[is_separated] / (np.abs(escapes[is_separated]).max(axis=0) + 1e-300)
     headings /= row_norms(headings)[:, None]
     classes = np.full(len(directions), -1)
-    classes[leaving] = np.unique(headings.round(7) + 0.0, axis=0, return_inverse=True)[1].ravel()
+    rounded = headings.round(7) + 0.0  # adding zero turns -0.0 into 0.0
+    classes[is_separated] = np.unique(rounded, axis=0, return_inverse=True)[1].ravel()
     return classes

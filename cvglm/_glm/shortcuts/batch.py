@@ -1,107 +1,99 @@
-"""Sends each fold to the cheapest solver that can certify it."""
+"""Solves splits from the fit on all rows, each by the cheapest method that can certify it."""
 
 import numpy as np
 
 from cvglm._common.arrays import TILE, Bools, Floats, Ints
-from cvglm._common.runner import Runner
+from cvglm._common.workers import Stage, Workers
 from cvglm._glm.linalg import row_dots
-from cvglm._glm.shortcuts import moments
+from cvglm._glm.shortcuts import moments, newton
 from cvglm._glm.shortcuts.anchor import Anchor
-from cvglm._glm.shortcuts.downdate import LEAST_EIGENVALUE
-from cvglm._glm.shortcuts.fits import FoldFits, LeverageFits
-from cvglm._glm.shortcuts.newton import Rows, refit_block
-from cvglm._splits.partition import Partition
+from cvglm._glm.shortcuts.downdate import LEAST_EIGENVALUE, Downdate
+from cvglm._glm.shortcuts.emptied import start_emptied_cells
+from cvglm._glm.shortcuts.fits import LeverageFits, SplitFits
+from cvglm._glm.shortcuts.passes import ExactRows
+from cvglm._splits.splits import Splits
 
-_NEWTON_BLOCK = 128
+_SPLITS_PER_PASS = 128  # enough for the matrix products to run at full speed
+_LEFT_OUT_PER_BLOCK = 4_000_000  # rows, summed over a block's splits; this bounds the memory
 
 
-def solve_folds(anchor: Anchor, partition: Partition, folds: Ints, runner: Runner) -> FoldFits:
-    p, n = anchor.Z.shape
-    if anchor.family.is_linear and len(folds) == n and np.array_equal(folds, partition.fold_of_row):
-        return _by_leverage(anchor, folds)
-    D = np.full((p, len(folds)), np.nan)
-    solved, separated = np.zeros((2, len(folds)), dtype=bool)
-    rows = None
-    if not anchor.family.is_linear:
+def solve_splits(
+    anchor: Anchor, splits: Splits, which: Ints, workers: Workers, *, is_precise: bool = False
+) -> SplitFits:
+    """With ``is_precise`` each split is iterated down to rounding."""
+    (p, n), is_linear = anchor.Z.shape, anchor.family.is_linear
+    if is_linear and splits.is_leave_one_out and np.array_equal(which, splits.split_of_entry):
+        return _by_leverage(anchor, which)
+    D, solved = np.full((p, len(which)), np.nan), np.zeros(len(which), dtype=bool)
+    limits, rows, is_wanted = {}, None, anchor.is_guide_for(splits)[which]
+    if not is_linear:
         if anchor.cell_count:
-            separated = _start_emptied_cells(anchor, partition, folds, D)
-        if moments.are_worthwhile(anchor, partition, len(folds)):
-            solved = moments.solve_by_moments(anchor, partition, folds, D, runner)
-        if not solved.all():
-            rows = Rows.select(anchor, partition, slice(None), anchor.Z)
-            runner.announce(
-                float(np.sum(~solved)) * n * (2 + p / 25),
-                f"{np.sum(~solved):,} folds each need passes over all {n:,} rows. "
-                "K=10 is much quicker, and n_jobs spreads the work.",
-            )
-    blocks = _blocks(np.flatnonzero(~solved), partition.sizes[folds], p, is_linear=rows is None)
-    tasks = [(folds[block], None if rows is None else D[:, block]) for block in blocks]
-    answers = runner.map(refit_block, (anchor, partition, rows), tasks, "Refitting folds")
+            limits = start_emptied_cells(anchor, splits, which, D)
+        if not is_precise and moments.are_worthwhile(anchor, splits, len(which)):
+            solved = moments.solve_by_moments(anchor, splits, which, D, workers)
+        if left := int(np.count_nonzero(is_wanted & ~solved)):
+            rows = ExactRows.select(anchor, slice(None), anchor.Z)
+            workers.expect(Stage.NEWTON, left, n, float(left) * n * (2 + p / 25))
+    places = np.flatnonzero(is_wanted & ~solved)
+    blocks = _blocks(places, splits.left_out_sizes[which[places]], n, p, is_linear=is_linear)
+    tasks = [(which[block], None if is_linear else D[:, block]) for block in blocks]
+    tolerance = newton.TOLERANCE_AT_A_THRESHOLD if is_precise else newton.TOLERANCE
+    answers = workers.map(_solve_block, (anchor, splits, rows, tolerance), tasks, Stage.NEWTON)
     for block, answer in zip(blocks, answers, strict=True):
         D[:, block], solved[block] = answer
-    if anchor.escape_class is not None:
-        solved &= anchor.keeps_separation(partition)[folds]
+    solved &= is_wanted
     D[:, ~solved] = 0
-    return FoldFits(anchor.family, anchor.Z, anchor.eta, folds, solved, separated & solved, D)
+    return SplitFits(anchor.family, anchor.Z, anchor.eta, which, solved, D, limits)
 
 
-def _by_leverage(anchor: Anchor, folds: Ints) -> FoldFits:
+def _solve_block(
+    shared: tuple[Anchor, Splits, ExactRows | None, float], task: tuple[Ints, Floats | None]
+) -> tuple[Floats, Bools]:
+    """Batched Newton on all rows. A linear model needs no rows, since one step is exact."""
+    (anchor, splits, rows, tolerance), (which, start) = shared, task
+    downdate = Downdate(anchor, *splits.left_out(which))
+    if rows is None:
+        return downdate.first_step, downdate.is_safe
+
+    def gradients(D: Floats, places: Ints | slice) -> Floats:
+        scores = rows.gradients(D, rows.counts(splits, which[places]))
+        return scores - anchor.penalty_gradient[:, None] - anchor.penalty @ D
+
+    return newton.converge(
+        anchor, downdate, gradients, downdate.is_safe, start, tolerance=tolerance
+    )
+
+
+def _by_leverage(anchor: Anchor, which: Ints) -> SplitFits:
+    """Leave-one-out for a linear model, in closed form, with split ``which[i]`` for row ``i``."""
     squared_norms = row_dots(anchor.Z.T, anchor.Z.T)
-    remaining = 1 - anchor.curvature * squared_norms
+    remaining = 1 - anchor.curvature * squared_norms  # one less the leverage
     solved = remaining > LEAST_EIGENVALUE
-    stretches = np.where(solved, -anchor.score / remaining, 0)
-    weights = None if anchor.penalty.any() else anchor.curvature
-    separated = np.zeros_like(solved)
     return LeverageFits(
         anchor.family,
         anchor.Z,
         anchor.eta,
-        folds,
+        which,
         solved,
-        separated,
-        stretches,
-        squared_norms,
-        weights,
+        np.where(solved, -anchor.score / remaining, 0),
+        squared_norms=squared_norms,
+        whitened_under=None if anchor.penalty.any() else anchor.curvature,
     )
 
 
-def _blocks(places: Ints, sizes: Ints, p: int, *, is_linear: bool) -> list[Ints]:
-    """Blocks of folds of like size, each with a bounded need for memory."""
-    places = places[np.argsort(sizes[places], kind="stable")]
-    sizes = sizes[places]
+def _blocks(places: Ints, sizes: Ints, n: int, p: int, *, is_linear: bool) -> list[Ints]:
+    """Blocks of splits that leave out about as many rows, since each is padded to its largest."""
+    order = np.argsort(sizes, kind="stable")
+    places, sizes = places[order], sizes[order]
     blocks, start = [], 0
     while start < len(places):
         largest = 2 * int(sizes[start]) - 1
-        most = max(1, 64 * TILE // max(p * min(largest, p), 1))
-        most = min(most, max(16, TILE // 8 // largest) if is_linear else _NEWTON_BLOCK)
-        stop = min(start + most, int(np.searchsorted(sizes, largest, side="right")))
+        most = min(
+            64 * TILE // max(p * min(largest, p), 1),  # the inverses
+            max(16, TILE // 8 // largest) if is_linear else _SPLITS_PER_PASS,
+            max(n, _LEFT_OUT_PER_BLOCK) * 2 // largest,
+        )
+        stop = min(start + max(most, 1), int(np.searchsorted(sizes, largest, side="right")))
         blocks.append(places[start:stop])
         start = stop
     return blocks
-
-
-def _start_emptied_cells(anchor: Anchor, partition: Partition, folds: Ints, D: Floats) -> Bools:
-    """Start at the limit each fold that holds the only success, or failure, of its cell.
-
-    Its cell's coordinate is infinite, and the other coordinates converge as usual.
-    """
-    separated = np.zeros(len(folds), dtype=bool)
-    if anchor.penalty.any():
-        return separated
-    directions = anchor.family.escape_directions(anchor.y)
-    cells, trains = anchor.cell_of_row, anchor.weights > 0
-    sizes = np.bincount(cells[trains], minlength=anchor.cell_count)
-    for direction in (-1.0, 1.0):
-        resists = trains & (directions != direction)
-        counts = np.bincount(cells[resists], minlength=anchor.cell_count)
-        for cell in np.flatnonzero(counts[: anchor.cell_count] == 1):
-            rows = np.flatnonzero(cells == cell)
-            places = np.flatnonzero(folds == partition.fold_of_row[rows[resists[rows]]])
-            moves = (anchor.family.limit(np.array(direction)) - anchor.eta[rows]) / anchor.Z[
-                cell, rows
-            ]
-            if sizes[cell] > 1 and abs(np.sign(moves).sum()) == len(rows):
-                D[:, places] = 0
-                D[cell, places] = moves[np.abs(moves).argmax()]
-                separated[places] = True
-    return separated

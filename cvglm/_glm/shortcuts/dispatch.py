@@ -1,26 +1,29 @@
-"""The way in to the shortcuts, whatever the family."""
+"""The way in to the shortcuts that start from the fit on all rows, whatever the family."""
 
-from cvglm._common.arrays import Ints
-from cvglm._common.runner import Runner
+from cvglm._common.arrays import Floats, Ints
+from cvglm._common.workers import Workers
 from cvglm._glm.problem import Problem
 from cvglm._glm.shortcuts.anchor import anchor_at
-from cvglm._glm.shortcuts.batch import solve_folds
-from cvglm._glm.shortcuts.fits import FoldFits
-from cvglm._glm.shortcuts.theta import solve_folds_with_theta
+from cvglm._glm.shortcuts.batch import solve_splits
+from cvglm._glm.shortcuts.fits import SplitFits
+from cvglm._glm.shortcuts.theta import solve_splits_with_theta
 from cvglm._glm.single import Fit
-from cvglm._splits.partition import Partition
+from cvglm._splits.splits import Splits
 
 
-def solve_from_full_fit(
-    problem: Problem,
-    fit: Fit,
-    leading: Ints | None,
-    partition: Partition,
-    folds: Ints,
-    runner: Runner,
-) -> FoldFits | None:
-    """Solve what folds can be solved from the fit on all rows. This may overwrite the matrix."""
-    if problem.family.estimates_theta:
-        return solve_folds_with_theta(problem, fit, leading, partition, folds, runner)
-    anchor = anchor_at(problem, fit, leading)
-    return None if anchor is None else solve_folds(anchor, partition, folds, runner)
+class FullFitSolver:
+    """Solves any splits of a problem from its fit on all rows. It may overwrite the matrix."""
+
+    def __init__(self, problem: Problem, fit: Fit, eta: Floats, leading: Ints | None) -> None:
+        self._with_theta = (problem, fit, leading) if problem.family.estimates_theta else None
+        self._anchor = None if self._with_theta else anchor_at(problem, fit, eta, leading)
+
+    def solve(
+        self, splits: Splits, which: Ints, workers: Workers, *, is_precise: bool = False
+    ) -> SplitFits | None:
+        """The fits of the splits ``which``, in increasing order, or None if none can be solved."""
+        if self._with_theta is not None and not is_precise:
+            return solve_splits_with_theta(*self._with_theta, splits, which, workers)
+        if self._anchor is None:
+            return None
+        return solve_splits(self._anchor, splits, which, workers, is_precise=is_precise)

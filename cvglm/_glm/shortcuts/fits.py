@@ -1,82 +1,136 @@
-"""Many folds' fits, held as displacements from the fit on all rows."""
+"""Many splits' fits, held as displacements from the anchor."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from cvglm._common.arrays import Bools, Floats, Ints, chunks
+from cvglm._common.arrays import TILE, Bools, Floats, Ints, chunks
 from cvglm._families import Family
 from cvglm._glm.linalg import gram, quadratic_forms, row_dots
-from cvglm._splits.partition import Partition
+from cvglm._splits.splits import Splits
+
+
+@dataclass(frozen=True)
+class Limit:
+    """Rows that a split's fit sends to infinity, and the predictor that stands for that."""
+
+    rows: Ints
+    eta: float
 
 
 @dataclass
-class FoldFits:
-    """Fold ``folds[k]`` gives row ``j`` the predictor ``eta[j] + Z[:, j] @ D[:, k]``."""
+class SplitFits:
+    """Split ``which[k]`` gives row ``j`` the predictor ``eta[j] + Z[:, j] @ D[:, k]``."""
 
     family: Family
-    Z: Floats
-    eta: Floats
-    folds: Ints
-    solved: Bools  # the rest are for the safeguarded solver, and their displacement is zero
-    separated: Bools  # by losing their own rows
+    Z: Floats  # (p, n)
+    eta: Floats  # (n,)
+    which: Ints  # (B,)
+    solved: Bools  # (B,): the rest are to be fitted one by one, and their displacement is zero
     displacements: Floats
+    limits: dict[int, Limit] = field(default_factory=dict)  # by place in ``which``
+
+    @classmethod
+    def of_one(cls, family: Family, eta: Floats, split: int) -> "SplitFits":
+        """A single fit, which is its own anchor."""
+        no_columns = np.empty((0, len(eta)))
+        return cls(family, no_columns, eta, np.array([split]), np.ones(1, bool), np.empty((0, 1)))
 
     @property
     def D(self) -> Floats:
+        """(p, B)"""
         return self.displacements
 
-    def held_out(self, partition: Partition) -> tuple[Ints, Floats]:
-        """The rows of the solved folds, and their predictors from the fits without them."""
-        place = np.full(partition.count, -1)
-        place[self.folds[self.solved]] = np.flatnonzero(self.solved)
-        places = place[partition.fold_of_row]
-        eta = self.eta.copy()
-        for rows in chunks(len(eta)):
-            own = self.D.take(places[rows], axis=1, mode="clip")  # clipping skips the range check
-            eta[rows] += row_dots(self.Z[:, rows].T, own.T)
-        rows_solved = np.flatnonzero(places >= 0)
-        return rows_solved, eta[rows_solved]
+    def predictors(self, places: Ints) -> Floats:
+        """(len(places), n): these splits' predictors at every row."""
+        eta = self.D[:, places].T @ self.Z
+        eta += self.eta
+        for own, place in zip(eta, places, strict=True):
+            if place in self.limits:
+                own[self.limits[place].rows] = self.limits[place].eta
+        return eta
 
-    def on_rows(self, rows: Bools) -> "FoldFits":
+    def held_out(self, splits: Splits) -> tuple[Ints, Floats]:
+        """The entries of the solved splits, and each one's predictor."""
+        place_of_split = np.full(splits.count, -1)
+        place_of_split[self.which[self.solved]] = np.flatnonzero(self.solved)
+        if splits.is_partition and 4 * len(self.which) > splits.count:
+            # The entries are the rows, so the design is read straight through.
+            places = place_of_split[splits.split_of_entry]
+            eta = self.eta + self._moves(slice(None), places)
+            entries = np.flatnonzero(places >= 0)
+            eta = eta if len(entries) == len(eta) else eta[entries]
+        else:
+            entries = splits.entries_of(self.which[self.solved])
+            rows, places = splits.rows_of(entries), splits.split_of_entry[entries]
+            eta = self.eta.take(rows) + self._moves(rows, place_of_split.take(places))
+        for place, limit in self.limits.items():
+            if self.solved[place]:  # only leave-one-out has limits, and there an entry is a row
+                eta[entries == splits.entries(self.which[place])[0]] = limit.eta
+        return entries, eta
+
+    def _moves(self, rows: Ints | slice, places: Ints) -> Floats:
+        """What the displacement at each of ``places`` does to the row beside it."""
+        moves, (count, n) = np.empty(len(places)), (len(self.which), len(self.eta))
+        if not isinstance(rows, slice) and 16 * len(places) > count * n:
+            # With many rows to a split, one product over all rows beats gathering them.
+            for block in chunks(count, max(1, 16 * TILE // n)):
+                own = slice(*places.searchsorted((block.start, block.stop)))
+                everywhere = self.D[:, block].T @ self.Z
+                moves[own] = everywhere.take((places[own] - block.start) * n + rows[own])
+            return moves
+        for part in chunks(len(places)):
+            Z = self.Z[:, part] if isinstance(rows, slice) else self.Z.take(rows[part], axis=1)
+            D = self.D.take(places[part], axis=1, mode="clip")  # clipping skips the range check
+            moves[part] = row_dots(Z.T, D.T)
+        return moves
+
+    def on_rows(self, rows: Bools) -> "SplitFits":
         if rows.all():
             return self
+        new_position = rows.cumsum() - 1
+        limits = {
+            place: Limit(new_position[limit.rows[rows[limit.rows]]], limit.eta)
+            for place, limit in self.limits.items()
+        }
         Z, eta = self.Z.compress(rows, axis=1), self.eta[rows]
-        return FoldFits(self.family, Z, eta, self.folds, self.solved, self.separated, self.D)
+        return SplitFits(self.family, Z, eta, self.which, self.solved, self.D, limits)
 
     def linear_sums(self, weights: Floats) -> Floats:
-        """For each fold, the weighted sum of the moves that it makes to the rows' predictors."""
+        """(B,): the weighted sum of the moves that each split makes to the rows' predictors."""
         return (self.Z @ weights) @ self.D
 
     def square_sums(self, weights: Floats) -> Floats:
-        """The same for the squares of those moves."""
+        """(B,): the same for the squares of those moves."""
         return quadratic_forms(self.D.T, gram(self.Z.T, weights))
 
 
-@dataclass
-class LeverageFits(FoldFits):
-    """Leave-one-out for a linear model: row ``i``'s displacement is its own ``z_i``, stretched.
+@dataclass(kw_only=True)
+class LeverageFits(SplitFits):
+    """Leave-one-out for a linear model, where row ``i``'s displacement is a multiple of its own z.
 
-    ``displacements`` holds just the stretches, so nothing the size of the design is made.
+    ``displacements`` holds just the multiples, so nothing the size of the design is made.
     """
 
-    squared_norms: Floats
-    unit_weights: Floats | None  # those under which ``Z`` is orthonormal
+    squared_norms: Floats  # (n,): of the columns of Z
+    whitened_under: Floats | None  # the weights under which Z's rows are orthonormal
 
     @cached_property
     def D(self) -> Floats:
         return self.Z * self.displacements
 
-    def held_out(self, partition: Partition) -> tuple[Ints, Floats]:
+    def held_out(self, splits: Splits) -> tuple[Ints, Floats]:
         eta = self.eta + self.squared_norms * self.displacements
-        return self.folds[self.solved], eta[self.solved]
+        return (
+            (self.which, eta) if self.solved.all() else (self.which[self.solved], eta[self.solved])
+        )
 
     def linear_sums(self, weights: Floats) -> Floats:
         return (self.Z @ weights) @ self.Z * self.displacements
 
     def square_sums(self, weights: Floats) -> Floats:
         forms = self.squared_norms
-        if self.unit_weights is None or not np.array_equal(weights, self.unit_weights):
+        if self.whitened_under is None or not np.array_equal(weights, self.whitened_under):
             forms = quadratic_forms(self.Z.T, gram(self.Z.T, weights))
         return forms * self.displacements**2

@@ -1,42 +1,69 @@
-"""A quadratic for each row's function of its predictor, with a bound on what it leaves out."""
+"""A polynomial for each row's function of its predictor, with a bound on what it leaves out."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from cvglm._common.arrays import Floats, Ints, chunks
+from cvglm._glm.shortcuts.anchor import Anchor
 
 # From rows and their predictors, with any leading axes, one value for each predictor.
 RowFunction = Callable[[Ints | slice, Floats], Floats]
 
-RANGE = 0.5  # in units: the moves for which the bound holds
-_STEP = 3e-4  # in units: balances truncation and rounding at about 1e-8
-_MARGIN = 1.25  # for a third derivative that peaks inside the range
+RANGE = 0.5  # in linear ranges: the moves for which the bound holds
+# The most that a bound on a held-out predictor's error may be, in linear ranges. The remainder is
+# measured and not proved, so this is five times below the 1e-7 that is promised.
+BOUND_TOLERANCE = 2e-8
+# The spacing of the differences, by the number of points on each side of the predictor. Each
+# balances truncation against rounding, at about 1e-8 for the quadratic term.
+_SPACING = {1: 3e-4, 2: 4e-3}
+_MARGIN = 1.25  # for a remainder that peaks inside the range, and not at its ends
 
 
 @dataclass(frozen=True)
-class Quadratic:
-    """Within ``RANGE``, f(eta + t) is ``value + first t + second t²/2``, ± ``third |t|³/6``."""
+class Expansion:
+    """f(eta + t) is the sum of ``coefficients[k] * t**k``, ± ``remainder * |t|**(degree + 1)``."""
 
-    value: Floats
-    first: Floats
-    second: Floats
-    third: Floats
+    coefficients: Floats  # (degree + 1, n)
+    remainder: Floats  # (n,)
 
 
-def expand(function: RowFunction, eta: Floats, unit: Floats) -> Quadratic:
+def expand(function: RowFunction, eta: Floats, linear_range: Floats, degree: int = 2) -> Expansion:
     """By differences, so that no family, link or cost has to supply high derivatives."""
-    parts = np.empty((4, len(eta)))
-    offsets = np.array([0, _STEP, -_STEP, RANGE, -RANGE])[:, None]
+    offsets, differences = _stencil(degree)
+    at_ends = np.vander([RANGE, -RANGE], degree + 1, increasing=True)
+    parts = np.empty((degree + 2, len(eta)))
     for rows in chunks(len(eta)):
-        size = unit[rows]
-        value, up, down, far_up, far_down = function(rows, eta[rows] + offsets * size)
-        first, second = (up - down) / (2 * _STEP), (up - 2 * value + down) / _STEP**2
-        even = value + second * RANGE**2 / 2
-        miss = np.maximum(
-            np.abs(far_up - even - first * RANGE), np.abs(far_down - even + first * RANGE)
-        )
-        third = miss * (6 * _MARGIN / RANGE**3)
-        parts[:, rows] = value, first / size, second / size**2, third / (size * size * size)
-    return Quadratic(*parts)
+        size, part = linear_range[rows], parts[:, rows]
+        values = function(rows, eta[rows] + offsets[:, None] * size)
+        part[0] = values[0]
+        np.matmul(differences, values[1:-2] - values[0], out=part[1:-1])
+        misses = np.abs(values[-2:] - at_ends @ part[:-1])
+        part[-1] = np.maximum(*misses) * (_MARGIN / RANGE ** (degree + 1))
+        for power in range(1, degree + 2):  # from linear ranges back to the predictor's own scale
+            part[power:] /= size
+    return Expansion(parts[:-1], parts[-1])
+
+
+def expand_scores(anchor: Anchor, degree: int) -> Expansion:
+    """The expansion of each row's weighted score about the anchor."""
+
+    def scores(rows: Ints | slice, eta: Floats) -> Floats:
+        return anchor.weights[rows] * anchor.family.score(anchor.y[rows], eta)
+
+    expansion = expand(scores, anchor.eta, anchor.linear_range, degree)
+    if not anchor.weights.all():  # such a row's mean need not be valid, so it may have given NaN
+        expansion.coefficients[:, anchor.weights == 0] = 0
+        expansion.remainder[anchor.weights == 0] = 0
+    return expansion
+
+
+@cache
+def _stencil(degree: int) -> tuple[Floats, Floats]:
+    """Where to evaluate, and the matrix that turns the changes there into coefficients."""
+    side = (degree + 1) // 2
+    steps, powers = np.delete(np.arange(-side, side + 1.0), side), np.arange(1, 2 * side + 1)
+    differences = np.linalg.inv(steps[:, None] ** powers) / _SPACING[side] ** powers[:, None]
+    return np.concatenate([[0], steps * _SPACING[side], [RANGE, -RANGE]]), differences[:degree]

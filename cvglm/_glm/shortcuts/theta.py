@@ -1,77 +1,98 @@
-"""The negative binomial with its dispersion estimated anew in each fold.
+"""Many splits of the negative binomial, each with its own estimate of the dispersion.
 
 The work is in ``alpha = 1 / theta``, in which the likelihood is smooth down to the Poisson at zero.
+All splits are solved at a few fixed alphas. A split's displacement and its score for alpha are
+analytic in alpha, so Chebyshev interpolation over the narrow range that the splits' alphas cover is
+exact to rounding, and each split is read off at the root of its own score.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from cvglm._common.arrays import Floats, Ints
-from cvglm._common.runner import Runner
+from cvglm._common.arrays import Bools, Floats, Ints
+from cvglm._common.workers import Workers
 from cvglm._families.variances import NegativeBinomial
+from cvglm._glm.linalg import row_norms
 from cvglm._glm.problem import Problem
 from cvglm._glm.shortcuts import totals
 from cvglm._glm.shortcuts.anchor import Anchor, anchor_at
-from cvglm._glm.shortcuts.batch import solve_folds
-from cvglm._glm.shortcuts.fits import FoldFits
+from cvglm._glm.shortcuts.batch import solve_splits
+from cvglm._glm.shortcuts.fits import SplitFits
 from cvglm._glm.single import Fit
 from cvglm._glm.theta import fit_at_alpha
-from cvglm._splits.partition import Partition
+from cvglm._splits.splits import Splits
 
-_WIDEST = 0.3  # of the distance from alpha to the likelihood's nearest pole
-_FEW_FOLDS = 4
+# Of the distance from alpha to the likelihood's nearest pole. Interpolation slows towards the pole.
+_WIDEST = 0.3
+_INTERPOLATION_ERROR = 1e-9  # relative; it sets the number of nodes
+_ROOT_TOLERANCE = 1e-7  # on Newton's last step, with the range as [-1, 1]
+_LAST_TERM_TOLERANCE = 2e-8  # in linear ranges; the terms that are left out are smaller still
+_FEW_SPLITS = 4  # these are quicker to fit one by one than at every node
 
 
-def _spare(problem: Problem) -> Problem:
-    return replace(problem, X=problem.X.copy(order="F"))
+@dataclass(frozen=True)
+class _Range:
+    low: float
+    high: float
+    node_count: int
+    score_tolerance: float  # an error in a score that moves its root by a negligible amount
 
 
-def solve_folds_with_theta(
-    problem: Problem,
-    fit: Fit,
-    leading: Ints | None,
-    partition: Partition,
-    folds: Ints,
-    runner: Runner,
-) -> FoldFits | None:
-    """Solve all folds at a few fixed alphas, and read each off at the root of its own score.
-
-    A fold's fit and its score are analytic in alpha, so Chebyshev interpolation is exact to
-    rounding over the narrow range that the folds' alphas cover.
-    """
-    anchor = anchor_at(_spare(problem), fit, leading) if len(folds) > _FEW_FOLDS else None
+def solve_splits_with_theta(
+    problem: Problem, fit: Fit, leading: Ints | None, splits: Splits, which: Ints, workers: Workers
+) -> SplitFits | None:
+    # Where the likelihood has a second maximum in alpha, a split may prefer that one.
+    if len(which) <= _FEW_SPLITS or fit.has_rival:
+        return None
+    anchor = _anchor_on_a_copy(problem, fit, leading)
     if anchor is None:
         return None
-    low, high, count, tolerance = _alpha_range(anchor, partition)
-    nodes = chebyshev.chebpts2(count)
-    displacements, scores, solved = [], [], np.ones(len(folds), dtype=bool)
-    for alpha in low + (high - low) * (nodes + 1) / 2:
-        there = anchor_at(_spare(problem), fit_at_alpha(problem, alpha, leading), leading)
+    alphas = _alpha_range(anchor, splits, which)
+    nodes = chebyshev.chebpts2(alphas.node_count)
+    displacements, scores, solved = [], [], np.ones(len(which), dtype=bool)
+    for alpha in alphas.low + (alphas.high - alphas.low) * (nodes + 1) / 2:
+        there = _anchor_on_a_copy(problem, fit_at_alpha(problem, alpha, leading, fit), leading)
         if there is None or there.Z.shape != anchor.Z.shape:
             return None
-        fixed = solve_folds(there, partition, folds, runner)
+        fixed = solve_splits(there, splits, which, workers)
         solved &= fixed.solved
-        scores.append(_training_scores(there, fixed, partition, tolerance, runner))
+        scores.append(_alpha_scores(there, fixed, splits, alphas.score_tolerance, workers))
         change = (there.beta - anchor.beta)[:, None] + there.whitening @ fixed.D
         displacements.append(np.linalg.inv(anchor.whitening) @ change)
 
-    to_series = np.linalg.inv(chebyshev.chebvander(nodes, count - 1))
-    series = to_series @ np.array(scores)
-    root = np.zeros(len(folds))
-    for _ in range(8):
-        slope = chebyshev.chebval(root, chebyshev.chebder(series), tensor=False)
-        step = chebyshev.chebval(root, series, tensor=False) / np.abs(slope)
-        root = np.clip(root + step, -1, 1)
-    is_poisson = (scores[0] <= 0) & (low == 0)
-    solved &= is_poisson | (np.abs(step) < 1e-7)
+    to_series = np.linalg.inv(chebyshev.chebvander(nodes, len(nodes) - 1))
+    root, has_root = _roots(to_series @ np.array(scores))
+    is_poisson = (scores[0] <= 0) & (alphas.low == 0)
+    solved &= is_poisson | has_root
     root = np.where(is_poisson | ~solved, -1, root)
-    shares = chebyshev.chebvander(root, count - 1) @ to_series
+    shares = chebyshev.chebvander(root, len(nodes) - 1) @ to_series  # (B, nodes)
     D = np.zeros_like(displacements[0])
-    for share, displacement in zip(shares.T * solved, displacements, strict=True):
+    last_term = np.zeros_like(D)
+    for share, weight, displacement in zip(shares.T, to_series[-1], displacements, strict=True):
         D += share * displacement
-    return FoldFits(anchor.family, anchor.Z, anchor.eta, folds, solved, fixed.separated & solved, D)
+        last_term += weight * displacement
+    # A series whose last term is not small has not converged, as when an outlier bends the path.
+    solved &= row_norms(last_term.T) * anchor.sensitivity.max() < _LAST_TERM_TOLERANCE
+    D[:, ~solved] = 0
+    return SplitFits(anchor.family, anchor.Z, anchor.eta, which, solved, D, fixed.limits)
+
+
+def _anchor_on_a_copy(problem: Problem, fit: Fit, leading: Ints | None) -> Anchor | None:
+    spare = replace(problem, X=problem.X.copy(order="F"))
+    return anchor_at(spare, fit, fit.predictor(problem), leading)
+
+
+def _roots(series: Floats) -> tuple[Floats, Bools]:
+    """The root in [-1, 1] of each column's Chebyshev series, and whether it is accurate."""
+    root, slopes = np.zeros(series.shape[1]), chebyshev.chebder(series)
+    for _ in range(8):
+        value, slope = (chebyshev.chebval(root, own, tensor=False) for own in (series, slopes))
+        step = value / np.abs(slope)  # uphill in the likelihood, whatever its curvature
+        root = np.clip(root + step, -1, 1)
+    # The last coefficient says how far the series is from the score itself.
+    return root, np.maximum(np.abs(step), np.abs(series[-1] / slope)) < _ROOT_TOLERANCE
 
 
 def _variance(anchor: Anchor) -> NegativeBinomial:
@@ -79,39 +100,32 @@ def _variance(anchor: Anchor) -> NegativeBinomial:
     return anchor.family.variance
 
 
-def _alpha_range(anchor: Anchor, partition: Partition) -> tuple[float, float, int, float]:
-    """An interval for the folds' alphas, the nodes that it needs, and the score error allowed."""
+def _alpha_range(anchor: Anchor, splits: Splits, which: Ints) -> _Range:
+    """Twice the range of the splits' one-step estimates of alpha."""
     alpha, mu = _variance(anchor).alpha, anchor.family.predict(anchor.eta)
-    pole = alpha + 1 / max(mu.max(), anchor.y.max())
+    to_pole = alpha + 1 / max(mu.max(), anchor.y.max())
     here, nearby = (
-        anchor.weights
-        * (variance.alpha_score(anchor.y, mu) + variance.alpha_score_of_counts(anchor.y))
-        for variance in (NegativeBinomial(alpha), NegativeBinomial(alpha + 1e-4 * pole))
+        anchor.weights * anchor.family.with_alpha(value).alpha_score(anchor.y, anchor.eta)
+        + anchor.weights * NegativeBinomial(value).alpha_score_of_counts(anchor.y)
+        for value in (alpha, alpha + 1e-4 * to_pole)
     )
-    information = abs(here.sum() - nearby.sum()) / (1e-4 * pole) + 1e-300
-    shifts = (here.sum() - np.bincount(partition.fold_of_row, here)) / information
-    down, up = np.clip([-2 * shifts.min() / pole, 2 * shifts.max() / pole], 1e-5, _WIDEST)
-    low, high = max(0.0, alpha - down * pole), alpha + up * pole
-    count = int(np.ceil(np.log(1e-9) / np.log((high - low) / pole / 3)))
-    return low, high, max(count, 3), 1e-9 * np.sqrt(len(mu)) * information * pole
+    information = abs(here.sum() - nearby.sum()) / (1e-4 * to_pole) + 1e-300
+    trained_shares = splits.training_sizes[which] / splits.n
+    shifts = splits.training_sums(here)[which] / (information * trained_shares * to_pole)
+    down, up = np.clip([-2 * shifts.min(), 2 * shifts.max()], 1e-5, _WIDEST)
+    low, high = max(0.0, alpha - down * to_pole), alpha + up * to_pole
+    count = int(np.ceil(np.log(_INTERPOLATION_ERROR) / np.log((high - low) / to_pole / 3)))
+    return _Range(low, high, max(count, 3), 1e-9 * np.sqrt(len(mu)) * information * to_pole)
 
 
-def _training_scores(
-    anchor: Anchor, fits: FoldFits, partition: Partition, tolerance: float, runner: Runner
+def _alpha_scores(
+    anchor: Anchor, fits: SplitFits, splits: Splits, tolerance: float, workers: Workers
 ) -> Floats:
-    """Each fold's score for alpha, over its training rows."""
+    """(B,): each split's score for alpha, over its training rows."""
     variance, y, weights = _variance(anchor), anchor.y, anchor.weights
 
-    def score(rows: Ints | slice, eta: Floats) -> Floats:
-        return weights[rows] * variance.alpha_score(y[rows], fits.family.predict(eta))
+    def of_means(rows: Ints | slice, eta: Floats) -> Floats:
+        return weights[rows] * anchor.family.alpha_score(y[rows], eta)
 
-    sums, bounds = np.zeros(len(fits.folds)), np.full(len(fits.folds), np.inf)
-    if totals.is_worth_expanding(fits):
-        sums, bounds = totals.expanded_totals(fits, score)
-    loose = np.flatnonzero(bounds > tolerance)
-    sums[loose] = totals.direct_totals(fits, score, loose, runner)
-    own = weights * variance.alpha_score_of_counts(y)
-    sums += own.sum()
-    rows, eta = fits.held_out(partition)
-    own[rows] += score(rows, eta)
-    return sums - np.bincount(partition.fold_of_row, own)[fits.folds]
+    of_counts = splits.training_sums(weights * variance.alpha_score_of_counts(y))[fits.which]
+    return of_counts + totals.training_totals(fits, splits, of_means, tolerance, workers)

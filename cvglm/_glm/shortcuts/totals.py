@@ -1,54 +1,85 @@
-"""For each fold's fit, the sum over all rows of a function of the predictor.
+"""For each split's fit, the sum over rows of a function of the predictor.
 
-The bias adjustment needs this for the loss. Done directly it costs folds times rows, so most
-folds take it from a quadratic expansion whose error is bounded.
+The bias adjustment needs this for the loss. Done directly it costs splits times rows, so most
+splits take it from a quadratic expansion whose error is bounded.
 """
 
 import numpy as np
 
 from cvglm._common.arrays import TILE, Floats, Ints, chunks
-from cvglm._common.runner import Runner
+from cvglm._common.workers import Stage, Workers
 from cvglm._glm.linalg import row_norms
-from cvglm._glm.shortcuts.fits import FoldFits
+from cvglm._glm.shortcuts.fits import SplitFits
 from cvglm._glm.shortcuts.taylor import RANGE, RowFunction, expand
+from cvglm._splits.splits import Splits
 
-_FOLDS_PER_BLOCK = 128
+_SPLITS_PER_BLOCK = 128
 
 
-def is_worth_expanding(fits: FoldFits) -> bool:
+def is_worth_expanding(fits: SplitFits) -> bool:
     p, n = fits.Z.shape
-    return len(fits.folds) > 20 + p and len(fits.folds) * n > 20_000
+    return len(fits.which) > 20 + p and len(fits.which) * n > 20_000
 
 
-def direct_totals(fits: FoldFits, function: RowFunction, places: Ints, runner: Runner) -> Floats:
-    tasks = [fits.D[:, places[block]] for block in chunks(len(places), _FOLDS_PER_BLOCK)]
-    totals = runner.map(_total_block, (fits.Z, fits.eta, function), tasks, "Adjusting for bias")
-    return np.concatenate([np.empty(0), *totals])
+def direct_totals(
+    fits: SplitFits,
+    function: RowFunction,
+    places: Ints,
+    workers: Workers,
+    trained_by: Splits | None = None,
+) -> Floats:
+    """Over all rows, or with ``trained_by``, over each of those splits' training rows."""
+    blocks = [places[block] for block in chunks(len(places), _SPLITS_PER_BLOCK)]
+    tasks = [(fits.D[:, block], fits.which[block]) for block in blocks]
+    shared = (fits.Z, fits.eta, function, trained_by)
+    return np.concatenate([np.empty(0), *workers.map(_total_block, shared, tasks, Stage.TOTALS)])
 
 
-def _total_block(shared: tuple[Floats, Floats, RowFunction], D: Floats) -> Floats:
-    Z, eta, function = shared
-    totals = np.zeros(D.shape[1])
-    for rows in chunks(len(eta), TILE // D.shape[1]):
+def _total_block(
+    shared: tuple[Floats, Floats, RowFunction, Splits | None], task: tuple[Floats, Ints]
+) -> Floats:
+    (Z, eta, function, splits), (D, which) = shared, task
+    counts = None if splits is None else splits.training_counts(which)
+    totals = np.zeros(len(which))
+    for rows in chunks(len(eta), TILE // len(which)):
         moved = D.T @ Z[:, rows]
         moved += eta[rows]
-        totals += function(rows, moved).sum(axis=1)
+        values = function(rows, moved)
+        if counts is not None:  # a left-out row's value may be NaN, which zero would not cancel
+            values = np.where(counts[:, rows] > 0, values * counts[:, rows], 0)
+        totals += values.sum(axis=1)
     return totals
 
 
-def expanded_totals(fits: FoldFits, function: RowFunction) -> tuple[Floats, Floats]:
-    """The totals of a smooth function, and a bound on the error of each."""
-    unit = np.abs(fits.family.linear_range(fits.eta))
-    quadratic = expand(function, fits.eta, unit)
-    totals = quadratic.value.sum() + fits.linear_sums(quadratic.first)
-    totals += fits.square_sums(quadratic.second / 2)
+def expanded_totals(fits: SplitFits, function: RowFunction) -> tuple[Floats, Floats]:
+    """The totals of a smooth function over all rows, and a bound on the error of each."""
+    linear_range = np.abs(fits.family.linear_range(fits.eta))
+    expansion = expand(function, fits.eta, linear_range)
+    constant, linear, quadratic = expansion.coefficients
+    totals = constant.sum() + fits.linear_sums(linear) + fits.square_sums(quadratic)
     norms, lengths = row_norms(fits.Z.T), row_norms(fits.D.T)
-    bounds = lengths * fits.square_sums(quadratic.third * norms / 6)
-    is_covered = (lengths * (norms / unit).max() <= RANGE) & np.isfinite(bounds)
-    return totals, np.where(is_covered, bounds, np.inf)
+    bounds = lengths * fits.square_sums(expansion.remainder * norms)
+    is_in_range = lengths * (norms / linear_range).max() <= RANGE
+    return totals, np.where(is_in_range & np.isfinite(bounds), bounds, np.inf)
 
 
-def crossing_totals(fits: FoldFits, excess: RowFunction, gaps: Floats, places: Ints) -> Floats:
+def training_totals(
+    fits: SplitFits, splits: Splits, function: RowFunction, tolerance: float, workers: Workers
+) -> Floats:
+    """(B,): the totals of a smooth function over each split's training rows, to ``tolerance``."""
+    totals, is_loose = np.zeros(len(fits.which)), fits.solved.copy()
+    if splits.is_partition and is_worth_expanding(fits):
+        totals, bounds = expanded_totals(fits, function)
+        rows, eta = fits.held_out(splits)
+        own = np.bincount(splits.split_of_entry[rows], function(rows, eta), splits.count)
+        totals -= own[fits.which]
+        is_loose &= bounds > tolerance
+    loose = np.flatnonzero(is_loose)
+    totals[loose] = direct_totals(fits, function, loose, workers, trained_by=splits)
+    return totals
+
+
+def crossing_totals(fits: SplitFits, excess: RowFunction, gaps: Floats, places: Ints) -> Floats:
     """The totals of a function that is zero until a predictor has moved by its row's gap."""
     lengths = row_norms(fits.D.T)[places]
     slack = gaps / row_norms(fits.Z.T)  # the shortest displacement that can close the gap

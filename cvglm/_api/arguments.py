@@ -1,0 +1,81 @@
+"""Reads and checks the arguments that all the public calls share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cvglm._common.arguments import one_of, yes_or_no
+from cvglm._common.arrays import Bools
+from cvglm._data.frame import Frame
+from cvglm._formula import Scope, frozen, resolve_scope
+from cvglm._metrics.costs import resolve_cost
+from cvglm._procedures.model import Model, read_model
+from cvglm._splits.reading import columns_of_scheme, read_scheme
+from cvglm._splits.scheme import Scheme
+from cvglm._statsmodels.fitted import data_of_fitted, model_of_fitted
+from cvglm._validation.outcome import Settings
+from cvglm._validation.runner import Runner
+from cvglm.exceptions import CVGLMError
+
+MODEL_OPTIONS = ("family", "weights", "offset", "ridge")  # a candidate may set its own
+_SCHEME_OPTIONS = ("K", "seed", "folds", "strata", "groups", "repeats")
+
+
+@dataclass(frozen=True)
+class Call:
+    """One call's arguments, on all of the data's rows."""
+
+    given: Mapping[str, Any]
+    frame: Frame
+    scope: Scope
+    scheme: Scheme
+    settings: Settings
+
+    @classmethod
+    def read(cls, given: Mapping[str, Any], formula: Any) -> "Call":
+        """``given`` has each argument by its name. ``formula`` may be a fit with data."""
+        progress = given["progress"]
+        settings = Settings(
+            metric=resolve_cost(given["cost"]),
+            skips_unseen=one_of("unseen", given["unseen"], ["raise", "skip"]) == "skip",
+            adjusts=yes_or_no("adjust", given["adjust"]),
+            is_naive=one_of("method", given["method"], ["auto", "naive"]) == "naive",
+            workers=Runner(
+                given["n_jobs"], None if progress is None else yes_or_no("progress", progress)
+            ),
+        )
+        brings_data = given["data"] is None and not isinstance(formula, str)
+        frame = Frame(data_of_fitted(formula) if brings_data else given["data"])
+        scheme = read_scheme(frame, *(given[name] for name in _SCHEME_OPTIONS))
+        return cls(dict(given), frame, resolve_scope(given["context"]), scheme, settings)
+
+    def model(self, formula: Any, **own: Any) -> Model:
+        family, *others = (own.get(name, self.given[name]) for name in MODEL_OPTIONS)
+        if not isinstance(formula, str):
+            return model_of_fitted(self.frame, self.scope, formula, family, *others)
+        weights, offset, ridge = others
+        not_predictors = columns_of_scheme(self.scheme, self.given["folds"], self.given["groups"])
+        family = "gaussian" if family is None else family
+        return read_model(
+            self.frame, self.scope, formula, family, weights, offset, ridge, not_predictors
+        )
+
+    def complete_rows(self, models: list[Model]) -> tuple[Bools, pd.Index]:
+        """The rows that all the models can use, and the labels of those that lack a value."""
+        subsets = [~m.outside_subset for m in models if m.outside_subset is not None]
+        if any(not np.array_equal(subset, subsets[0]) for subset in subsets):
+            raise CVGLMError(
+                "The candidates were fitted to different subsets of the rows, so their errors "
+                "cannot be compared. Fit them to the same rows, or pass their formulas as text."
+            )
+        is_wanted = subsets[0] if subsets else np.ones(len(self.frame), dtype=bool)
+        is_incomplete = np.any([model.incomplete() for model in models], axis=0) & is_wanted
+        return is_wanted & ~is_incomplete, self.frame.index[is_incomplete]
+
+    def settings_for_later(self) -> Settings:
+        """With a copy of a cost function, since what it reads may change after the call."""
+        cost = self.given["cost"]
+        return replace(self.settings, metric=resolve_cost(frozen(cost) if callable(cost) else cost))

@@ -1,0 +1,34 @@
+"""What every public call does on the way in and out."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+import numpy as np
+
+from cvglm._common.wording import suggestion
+from cvglm.exceptions import CVGLMError, UnknownArgument
+
+Parameters = ParamSpec("Parameters")
+Returned = TypeVar("Returned")
+
+
+def public(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:
+    """Names a misspelt argument, and turns a lack of memory into an error with a remedy."""
+    known = inspect.signature(function).parameters.keys() - {"self"}
+
+    @functools.wraps(function)
+    def call(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Returned:
+        for name in keywords.keys() - known:
+            raise UnknownArgument(f"Unknown argument {name!r}.{suggestion(name, sorted(known))}")
+        try:
+            with np.errstate(all="ignore"):  # whatever is not finite is found and named afterwards
+                return function(*arguments, **keywords)
+        except MemoryError as error:
+            raise CVGLMError(
+                f"There is not enough memory for this job ({error}). Use fewer rows, terms, levels "
+                "or repeats."
+            ) from None
+
+    return call

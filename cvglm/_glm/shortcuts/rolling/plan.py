@@ -1,0 +1,132 @@
+"""Cuts a sequence of windows into stretches, and tries again where an anchor was no guide."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from cvglm._common.arrays import Bools, Ints
+from cvglm._common.workers import Workers
+from cvglm._glm.dispatch import fit_model
+from cvglm._glm.linalg import row_dots
+from cvglm._glm.problem import Problem
+from cvglm._glm.shortcuts.anchor import Anchor
+from cvglm._glm.shortcuts.dispatch import FullFitSolver
+from cvglm._glm.shortcuts.fits import SplitFits
+from cvglm._glm.shortcuts.rolling.polynomial import degree_for
+from cvglm._glm.shortcuts.rolling.stretch import local_anchor, solve_stretch
+from cvglm._glm.single import Fit
+from cvglm._splits.windows import Windows
+
+# From rows, and which of them a stretch's first split trains on, the problem on those rows.
+ProblemOnRows = Callable[[Ints, Bools], Problem]
+
+_FEWEST_SPLITS = 3  # fewer are quicker to fit one by one
+_EXACT_SPLITS = 192  # in a stretch without a polynomial: enough to pay for its anchor
+_ROWS_FOR_A_POLYNOMIAL = 1500  # on fewer, exact passes cost less than its upkeep
+# By degree: how far a typical predictor may move, in linear ranges, before the bound tends to fail.
+_AFFORDABLE_MOVE = {2: 0.004, 3: 0.022, 4: 0.06}
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Consecutive splits, solved on the rows that they use."""
+
+    which: Ints  # among all the splits
+    windows: Windows  # the same splits, on the problem's rows
+    problem: Problem  # whose matrix has been overwritten
+    fit: Fit
+    fits: SplitFits
+
+
+def segments(windows: Windows, which: Ints) -> list[Ints]:
+    """Parts for different workers. In each, the rows at most double, or turn over 16 times.
+
+    That bounds the cancellation in running sums, so a linear model needs one anchor for each.
+    """
+    parts, stops = [], windows.stops[which]
+    while len(which):
+        size, is_sliding = windows.training_sizes[which[0]], windows.starts[which[-1]] > 0
+        count = int(stops.searchsorted(stops[0] + size * (16 if is_sliding else 1), side="right"))
+        parts.append(which[:count])
+        which, stops = which[count:], stops[count:]
+    return parts
+
+
+def solve_windows(
+    problem_on: ProblemOnRows, windows: Windows, which: Ints, workers: Workers, *, is_linear: bool
+) -> Iterator[Stretch]:
+    """Solve what can be solved of one segment."""
+    pending, drift, degree = [which], np.inf, None
+    while pending:
+        run = pending.pop()
+        length, expands = (len(run), False) if is_linear else _length(windows, run, drift, degree)
+        own = run[:length]
+        pending += [run[length:]] * (len(run) - length >= _FEWEST_SPLITS)
+        if length < _FEWEST_SPLITS:
+            continue
+        stretch, anchor = _solve(problem_on, windows, own, workers, degree if expands else None)
+        if anchor is not None and not is_linear:
+            drift, degree = _drift(anchor), degree_for(len(anchor.Z))
+        if stretch is not None:
+            yield stretch
+        pending += _to_retry(
+            own, np.zeros(length, bool) if stretch is None else stretch.fits.solved
+        )
+
+
+def _length(windows: Windows, run: Ints, drift: float, degree: int | None) -> tuple[int, bool]:
+    """How many of these splits the next anchor should serve, and whether by a polynomial."""
+    size = int(windows.training_sizes[run[0]])
+    changed = (windows.stops[run] + windows.starts[run]).astype(float)  # rows added and dropped
+    changed -= changed[0]
+    length = min(int(changed.searchsorted(size, side="right")), _EXACT_SPLITS)
+    expands = False
+    if degree is not None and size >= _ROWS_FOR_A_POLYNOMIAL:
+        # The anchor is in the middle, so the stretch reaches this far on either side.
+        rows = min(2 * (_AFFORDABLE_MOVE[degree] * size) ** 2 / drift, size)
+        affordable = int(changed.searchsorted(rows, side="right"))
+        expands = affordable >= _EXACT_SPLITS // 4
+        length = affordable if expands else length
+    return -(-len(run) // -(-len(run) // length)), expands  # stretches of even length
+
+
+def _drift(anchor: Anchor) -> float:
+    """The squared move of a typical predictor for each row that changes, times the rows squared."""
+    squared_steps = anchor.score**2 * row_dots(anchor.Z.T, anchor.Z.T)
+    return float(squared_steps.mean() * (anchor.typical_sensitivity * len(anchor.y)) ** 2) + 1e-300
+
+
+def _solve(
+    problem_on: ProblemOnRows, windows: Windows, which: Ints, workers: Workers, degree: int | None
+) -> tuple[Stretch | None, Anchor | None]:
+    rows, local = windows.excerpt(which)
+    problem, everyone = problem_on(rows, local.training_mask(0)), np.arange(local.count)
+    fitted = np.ones(len(rows), dtype=bool)
+    if problem.family.is_linear:  # any anchor will do, and this one spans every window's rows
+        fitted[local.stops[-1] :] = False
+    elif not problem.family.estimates_theta:
+        fitted = local.training_mask(local.count // 2)
+    if not problem.weights[fitted].any():
+        return None, None
+    fit = fit_model(problem, fitted)
+    if problem.family.estimates_theta:
+        if fit.basis.unseen(problem.X).any():
+            return None, None
+        solver = FullFitSolver(problem, fit, fit.predictor(problem), None)
+        fits = solver.solve(local, everyone, workers)
+        return None if fits is None else Stretch(which, local, problem, fit, fits), None
+    found = local_anchor(problem, fit, fitted, local)
+    if found is None:
+        return None, None
+    fits = solve_stretch(found[0], local, found[1], degree)
+    return Stretch(which, local, problem, fit, fits), found[0]
+
+
+def _to_retry(which: Ints, solved: Bools) -> list[Ints]:
+    """Each run of unsolved splits, halved if it is most of the stretch, so that retries end."""
+    ends = np.flatnonzero(np.diff(np.concatenate([[True], solved, [True]])))
+    runs = []
+    for start, stop in ends.reshape(-1, 2):
+        runs += np.array_split(which[start:stop], 1 + (2 * (stop - start) > len(which)))
+    return [run for run in runs if len(run) >= _FEWEST_SPLITS]

@@ -1,0 +1,122 @@
+"""Solves one stretch of windows from one anchor."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cvglm._common.arrays import TILE, Bools, Floats, Ints, chunks
+from cvglm._glm.problem import Problem
+from cvglm._glm.shortcuts.anchor import Anchor, anchor_at
+from cvglm._glm.shortcuts.fits import SplitFits
+from cvglm._glm.shortcuts.newton import Gradients, converge
+from cvglm._glm.shortcuts.passes import DenseCounts, ExactRows
+from cvglm._glm.shortcuts.rolling.polynomial import ScorePolynomial
+from cvglm._glm.shortcuts.rolling.running import RunningSums, WindowHessians, hessian_and_gradient
+from cvglm._glm.shortcuts.taylor import BOUND_TOLERANCE
+from cvglm._glm.single import Fit
+from cvglm._splits.windows import Windows
+
+# A linear fit is the anchor plus a correction. If a window's responses are this much smaller than
+# the stretch's largest, the two cancel, and too few digits are left.
+_LEAST_RELATIVE_RESPONSE = 1e-5
+_SPLITS_PER_BLOCK = 256  # with more, the rows that only some of them train on cost too much
+
+
+def local_anchor(
+    problem: Problem, fit: Fit, fitted: Bools, windows: Windows
+) -> tuple[Anchor, Bools] | None:
+    """The anchor at a fit of the ``fitted`` rows, and which windows it can serve.
+
+    The other rows may be beyond it: a new level, an invalid mean, or a success where it is certain
+    of failure. Such a row is given no weight, and a window that needs it is not served.
+    """
+    eta, directions = fit.predictor(problem), fit.directions(problem.X)
+    is_off_span = (fit.finite or fit).basis.unseen(problem.X) & (directions == 0)
+    is_off_span |= fit.basis.unseen(problem.X)
+    contradicts_limit = (directions != 0) & (fit.family.escape_directions(problem.y) != directions)
+    is_invalid = ~(fit.family.is_valid(eta) & np.isfinite(fit.family.score(problem.y, eta)))
+    is_barred = (is_off_span | contradicts_limit | is_invalid) & (problem.weights > 0)
+    usable = replace(problem, weights=np.where(is_barred, 0.0, problem.weights))
+    anchor = anchor_at(usable, fit, eta, None, fitted)
+    if anchor is None or not len(anchor.Z):
+        return None
+    is_served = anchor.is_guide_for(windows) & (windows.training_sums(is_barred) == 0)
+    is_served &= _largest_held_out(windows, is_off_span) == 0
+    if fit.family.is_linear:
+        sizes = np.abs(problem.y)
+        usual = windows.training_sums(sizes) / windows.training_sizes
+        is_served &= usual >= _LEAST_RELATIVE_RESPONSE * sizes[fitted].max()
+    return anchor, is_served
+
+
+def _largest_held_out(windows: Windows, values: Floats) -> Floats:
+    return np.maximum.reduceat(windows.at_entries(values), windows.first_entries)
+
+
+def solve_stretch(anchor: Anchor, windows: Windows, wanted: Bools, degree: int | None) -> SplitFits:
+    """With a ``degree``, the rows that a block shares are not visited but expanded."""
+    p, is_linear = len(anchor.Z), anchor.family.is_linear
+    D, solved = np.zeros((p, windows.count)), np.zeros(windows.count, dtype=bool)
+    sensitivity = _largest_held_out(windows, anchor.sensitivity)
+    sensitivity = np.maximum(sensitivity, anchor.typical_sensitivity)
+    polynomial = None if degree is None else ScorePolynomial(anchor, degree)
+    from_starts, from_stops = RunningSums(anchor), RunningSums(anchor)
+    size = max(16, 2 * TILE // p**2)
+    for block in chunks(windows.count, size if is_linear else _block_size(windows, size)):
+        starts, stops = windows.starts[block], windows.stops[block]
+        to_starts, to_stops = from_starts.before(starts), from_stops.before(stops)
+        hessians = WindowHessians(anchor, to_starts, to_stops, sensitivity[block])
+        if is_linear:
+            D[:, block], solved[block] = hessians.first_step, hessians.is_safe & wanted[block]
+        else:
+            shared_sums = to_stops[:, 0] - to_starts[:, -1]
+            own = _Block(anchor, starts, stops, hessians)
+            D[:, block], solved[block] = own.solve(wanted[block], polynomial, shared_sums)
+    D[:, ~solved] = 0
+    return SplitFits(anchor.family, anchor.Z, anchor.eta, np.arange(windows.count), solved, D)
+
+
+def _block_size(windows: Windows, most: int) -> int:
+    rows_per_split = np.ptp(windows.stops) / windows.count
+    most = min(most, max(32, int(_SPLITS_PER_BLOCK / max(rows_per_split, 1))))
+    return -(-windows.count // -(-windows.count // most))  # blocks of even size
+
+
+class _Block:
+    """Windows that all train on the ``shared`` rows, and differ at the edges on either side."""
+
+    def __init__(self, anchor: Anchor, starts: Ints, stops: Ints, hessians: WindowHessians) -> None:
+        self._anchor, self._hessians = anchor, hessians
+        self._shared = slice(int(starts[-1]), int(max(stops[0], starts[-1])))
+        edges = np.r_[starts[0] : self._shared.start, self._shared.stop : stops[-1]]
+        self._edges = ExactRows.select(anchor, edges, anchor.Z.take(edges, axis=1))
+        rows = self._edges.positions
+        self._edge_counts = (rows >= starts[:, None]) & (rows < stops[:, None])
+
+    def solve(
+        self, wanted: Bools, polynomial: ScorePolynomial | None, shared_sums: Floats
+    ) -> tuple[Floats, Bools]:
+        anchor, hessians = self._anchor, self._hessians
+        D, solved, start = hessians.first_step, np.zeros_like(wanted), None
+        if polynomial is not None and self._shared.stop > self._shared.start:
+            polynomial.move_to(self._shared)
+            hessian, gradient = hessian_and_gradient(shared_sums, len(anchor.Z))
+            expanded = self._with_edges(lambda D, _: gradient - hessian @ D + polynomial.at(D))
+            D, converged = converge(anchor, hessians, expanded, wanted, passes=8)
+            error = polynomial.error(D) * hessians.sensitivity * hessians.amplification
+            solved = converged & (error <= BOUND_TOLERANCE * anchor.residual_size)
+            start = np.where(converged & np.isfinite(error), D, np.nan)
+        if (left := wanted & ~solved).any():
+            shared = ExactRows.select(anchor, self._shared, anchor.Z[:, self._shared])
+            exact = self._with_edges(lambda D, _: shared.gradients(D, None))
+            closer, converged = converge(anchor, hessians, exact, left, start)
+            D, solved = np.where(converged, closer, D), solved | converged
+        return D, solved
+
+    def _with_edges(self, of_shared_rows: Gradients) -> Gradients:
+        def gradients(D: Floats, places: Ints | slice) -> Floats:
+            of_edges = self._edges.gradients(D, DenseCounts(self._edge_counts[places]))
+            of_penalty = self._anchor.penalty_gradient[:, None] + self._anchor.penalty @ D
+            return of_shared_rows(D, places) + of_edges - of_penalty
+
+        return gradients

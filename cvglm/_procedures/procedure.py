@@ -1,0 +1,129 @@
+"""What the validation loop asks of a way to fit training rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from cvglm._common.arrays import Bools, Floats, Ints
+from cvglm._common.workers import Workers
+from cvglm._formula import Coding
+from cvglm._glm.dispatch import fit_model
+from cvglm._glm.problem import Problem
+from cvglm._glm.shortcuts.fits import SplitFits
+from cvglm._glm.single import Fit, Status
+from cvglm._procedures.model import Model
+from cvglm._splits.splits import Splits
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A procedure's fit to some training rows, with all that it learned from them frozen."""
+
+    model: Model  # the one that it settled on
+    training: Bools
+    problem: Problem  # at all rows, with the design and the response as the training rows set them
+    coding: Coding
+    fit: Fit
+    leading: Ints | None = None  # columns that share no row, as in ``find_basis``
+    choice: Any = None  # what it chose, if it chooses
+
+    @cached_property
+    def eta(self) -> Floats:
+        """(n,): the linear predictor at every row."""
+        return self.fit.predictor(self.problem)
+
+    def unseen(self, rows: Ints) -> Ints:
+        """Those of ``rows`` whose prediction the training rows leave open."""
+        return rows[self.fit.basis.unseen(self.problem.X[rows])] if self.aliased else rows[:0]
+
+    @property
+    def aliased(self) -> list[str]:
+        if not self.fit.basis.null.size:
+            return []
+        names = self.coding.column_names(self.model.design.factor_names)
+        return [names[column] for column in self.fit.basis.aliased]
+
+    def sharpened(self) -> "Fitted":
+        """One more Newton step, which takes a converged fit down to rounding."""
+        return replace(self, fit=fit_model(self.problem, self.training, self.leading, self.fit))
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The fits of some splits that share a design. The loop reads it, and then lets it go.
+
+    A batch may stand on only the rows that its splits use. Then ``splits`` are its own, among those
+    rows, and ``numbers`` says which of the caller's splits each one is.
+    """
+
+    fits: SplitFits
+    splits: Splits
+    y: Floats  # as these splits' training rows define it
+    weights: Floats
+    status: Status  # of the anchor, and so of each split that has no limit of its own
+    numbers: Ints | None = None
+    unseen: Ints = field(default_factory=lambda: np.empty(0, dtype=int))  # held-out rows
+    choice: Any = None
+
+    @property
+    def which(self) -> Ints:
+        """The caller's splits that are solved here."""
+        solved = self.fits.which[self.fits.solved]
+        return solved if self.numbers is None else self.numbers[solved]
+
+    def held_out(self, splits: Splits) -> tuple[Ints, Ints, Floats]:
+        """Their entries in the caller's ``splits``, those rows' places here, and the predictors."""
+        entries, eta = self.fits.held_out(self.splits)
+        rows = self.splits.rows_of(entries)
+        return entries if self.numbers is None else splits.entries_of(self.which), rows, eta
+
+
+class Shortcut(Protocol):
+    """Solves many splits at once. It may leave any of them out, to be fitted one by one."""
+
+    def tasks(self, splits: Splits, wanted: Ints, workers: Workers) -> list[Ints]:
+        """Sets of splits that can be solved independently of each other."""
+
+    def solve(
+        self, splits: Splits, which: Ints, workers: Workers, *, is_precise: bool
+    ) -> Iterator[Batch]:
+        """Solve one such set. With ``is_precise``, down to rounding or not at all."""
+
+
+class Procedure(ABC):
+    """A new procedure needs ``fit`` and ``on_rows``. The other methods only make it quicker."""
+
+    model: Model  # it has the rows, the response and the weights
+
+    @abstractmethod
+    def fit(self, training: Bools) -> Fitted:
+        """Learn everything from the ``training`` rows alone."""
+
+    @abstractmethod
+    def on_rows(self, rows: Bools | Ints) -> "Procedure":
+        """The same procedure on these rows: a mask, or positions that may repeat."""
+
+    def fit_all_rows(self, splits: Splits) -> Fitted:
+        """The fit on all rows, which a shortcut for ``splits`` may start from."""
+        return self.fit(np.ones(self.model.n, dtype=bool))
+
+    def shortcut(self, whole: Fitted, splits: Splits) -> Shortcut | None:
+        """For splits of this kind. It may overwrite the matrix of ``whole``."""
+        return None
+
+    def known_unseen(self, splits: Splits) -> Bools:
+        """Entries that are known without any fit to have no prediction."""
+        return np.zeros(splits.entry_count, dtype=bool)
+
+    def for_many_fits(self) -> "Procedure":
+        """The same procedure, holding whatever its fits can share."""
+        return self
+
+    @property
+    def shrinkage(self) -> float:
+        """Of two candidates with as many coefficients, the one with more of this is the simpler."""
+        return self.model.ridge

@@ -1,0 +1,135 @@
+"""What a comparison of models returns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from cvglm._common.pickling import PickledByValue
+from cvglm._common.public import public
+from cvglm._common.wording import warn
+from cvglm._results import plots
+from cvglm._results.display import Facts, as_html, as_text
+from cvglm._results.facts import row_facts
+from cvglm._results.nested import NestedResult
+from cvglm._results.result import CVResult
+from cvglm._splits.r_random import RRandom
+from cvglm._splits.reading import read_outer_scheme
+from cvglm._splits.scheme import Scheme
+from cvglm._validation.comparing import Ranking
+from cvglm._validation.loop import validate
+from cvglm._validation.outcome import Settings, Validation
+from cvglm._validation.review import review
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(PickledByValue):
+    """Candidates that were scored on the same rows and splits."""
+
+    _ranking: Ranking
+    _scheme: Scheme
+    _settings: Settings
+    _dropped: pd.Index
+    _label_name: str
+
+    @cached_property
+    def results(self) -> dict[Any, CVResult]:
+        """Each candidate's own result, by its label."""
+        validations = self._ranking.validations
+        return {label: CVResult(own, self._dropped) for label, own in validations.items()}
+
+    @property
+    def best(self) -> Any:
+        """The label of the best raw value: the least, unless the cost rates higher as better."""
+        return self._ranking.best
+
+    @property
+    def best_1se(self) -> Any:
+        """The label of the simplest candidate within one standard error of the best."""
+        return self._ranking.best_1se
+
+    @property
+    def _winner(self) -> Validation:
+        return self._ranking.validations[self.best]
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """Both deltas, the standard error, and how far each falls short of the best."""
+        of_winner = self._winner.contributions
+        rows = [
+            (
+                *self.results[label].delta,
+                own.spread.se,
+                self._ranking.shortfall(label, self.best),
+                own.contributions.minus(of_winner).spread().se,
+                own.full_fit.n_params,
+            )
+            for label, own in self._ranking.validations.items()
+        ]
+        index = pd.Index(list(self.results), name=self._label_name, tupleize_cols=False)
+        columns = ["raw", "adjusted", "se", "diff", "diff_se", "n_params"]
+        return pd.DataFrame(rows, index=index, columns=columns)
+
+    @public
+    def nested(
+        self,
+        K: int | None = 10,
+        seed: int | RRandom | np.random.Generator | None = None,
+    ) -> NestedResult:
+        """Estimate the error of the whole procedure, picking the best included.
+
+        Each outer split runs this comparison on its training rows, with the same scheme and seed,
+        and predicts its held-out rows with the winner.
+
+        Parameters
+        ----------
+        K : int or None
+            The number of outer folds, or None for one row or group at a time. If the comparison
+            forecasts, they are ``K`` blocks of time, each trained on what precedes it.
+        seed : int, RRandom or numpy Generator, optional
+            For the outer folds.
+
+        Returns
+        -------
+        NestedResult
+            Its ``picks`` say which candidate each outer split picked.
+        """
+        procedure = self._ranking.as_procedure(self._scheme, self._settings)
+        outer = read_outer_scheme(self._scheme.sample, procedure.timeline, K, seed)
+        draw = outer.draw(procedure.model.response.y)
+        validation = validate(procedure, draw, self._settings)
+        for note in draw.notes + review(validation):
+            warn(note)
+        return NestedResult(validation, self._dropped)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Plot each candidate's error with its standard error, and return the axes."""
+        training = [result.training_error for result in self.results.values()]
+        title, cost = f"{self._winner.draw.title} cross-validation", self._settings.metric.name
+        sign = -1 if self._ranking.is_higher_better else 1
+        return plots.plot_comparison(
+            self.table, training, self.best, self.best_1se, sign, cost, title, ax
+        )
+
+    def _summary(self) -> tuple[str, Facts, pd.DataFrame]:
+        direction = " (higher is better)" * self._ranking.is_higher_better
+        facts = [
+            *row_facts(self._winner, self._dropped),
+            ("cost", self._settings.metric.name + direction),
+            ("best", str(self.best)),
+            ("best_1se", str(self.best_1se)),
+        ]
+        is_adjusted = self.table["adjusted"].notna().any()
+        table = self.table if is_adjusted else self.table.drop(columns="adjusted")
+        return f"{self._winner.draw.title} comparison", facts, table
+
+    def __repr__(self) -> str:
+        return as_text(*self._summary())
+
+    def _repr_html_(self) -> str:
+        return as_html(*self._summary())

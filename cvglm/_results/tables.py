@@ -1,0 +1,41 @@
+"""Held-out predictions as pandas tables, on the labels of the data's rows."""
+
+from typing import Any
+
+import pandas as pd
+
+from cvglm._validation.outcome import Run, Validation
+
+
+def _index(validation: Validation, run: Run) -> pd.Index:
+    index, splits = validation.draw.sample.index, run.predictions.splits
+    return index if splits.is_partition else index[splits.row_of_entry]
+
+
+def _column(name: str, run: Run) -> Any:
+    splits, cases = run.predictions.splits, run.predictions.cases
+    if name == "fold":
+        return splits.labels.take(splits.split_of_entry).to_flat_index().array
+    return {"observed": cases.y, "prediction": cases.means, "loss": run.losses}[name].copy()
+
+
+def by_repeat(validation: Validation, name: str) -> Any:
+    """A Series with a value for each entry, or with repeats a DataFrame with a column for each."""
+    runs, index = validation.runs, _index(validation, validation.runs[0])
+    if len(runs) == 1:
+        return pd.Series(_column(name, runs[0]), index=index, name=name, copy=False)
+    columns = {repeat: _column(name, run) for repeat, run in enumerate(runs, 1)}
+    return pd.DataFrame(columns, index=index).rename_axis(columns="repeat")
+
+
+def long_table(validation: Validation) -> pd.DataFrame:
+    frames, times = [], validation.draw.sample.labels.get("time")
+    for repeat, run in enumerate(validation.runs, 1):
+        columns: dict[str, Any] = {"repeat": repeat} if len(validation.runs) > 1 else {}
+        columns["fold"] = _column("fold", run)
+        if times is not None:
+            codes = run.predictions.splits.at_entries(times.codes)
+            columns["time"] = pd.Index(times.levels).take(codes).to_flat_index().array
+        columns |= {name: _column(name, run) for name in ("observed", "prediction", "loss")}
+        frames.append(pd.DataFrame(columns, index=_index(validation, run)))
+    return pd.concat(frames)

@@ -1,0 +1,179 @@
+"""The validation loop: fit all rows, fit each split, predict what it holds out, and score that."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cvglm._common.arrays import Bools, Floats, Ints
+from cvglm._common.workers import Stage
+from cvglm._glm.single import Status
+from cvglm._metrics.metric import Metric
+from cvglm._metrics.predictions import Cases, Predictions, Responses
+from cvglm._procedures.procedure import Fitted, Procedure
+from cvglm._splits.scheme import Draw
+from cvglm._splits.splits import Splits
+from cvglm._validation.diagnosis import failed_fit, name_splits, unseen_rows
+from cvglm._validation.fitting import Fitter, Kept, Read
+from cvglm._validation.outcome import FullFit, Run, Settings, Validation
+from cvglm._validation.reading import Reader, Reading
+
+
+@dataclass(frozen=True)
+class _Start:
+    """What all repeats take from the fit on all rows."""
+
+    fitter: Fitter
+    full_fit: FullFit
+    responses: Responses
+    eta: Floats
+    unseen_rows: Ints  # with no weight, and of a kind that no other row is
+
+
+def validate(
+    procedure: Procedure, draw: Draw, settings: Settings, skipped: list[Bools] | None = None
+) -> Validation:
+    """``skipped`` has, for each repeat, entries that are left out of every cost."""
+    model = procedure.model
+    settings.metric.check_response(model.response.y, model.design.response_name)
+    tasks = []
+    for repeat, splits in enumerate(draw.repeats):
+        is_unseen = np.zeros(splits.entry_count, bool) if skipped is None else skipped[repeat]
+        if not settings.is_naive:  # this refuses before any fitting is done
+            is_unseen = is_unseen | procedure.known_unseen(splits)
+            _refuse_unseen(procedure, splits, is_unseen, settings)
+        tasks.append((splits, is_unseen))
+    start = _start(procedure, draw.repeats[0], settings.within(len(tasks)))
+    runs = list(settings.workers.map(_run, start, tasks, Stage.REPEATS))
+    return Validation(procedure, draw, settings, start.full_fit, runs)
+
+
+def _start(procedure: Procedure, splits: Splits, settings: Settings) -> _Start:
+    whole = procedure.fit_all_rows(splits)
+    if whole.fit.status == Status.FAILED:
+        raise failed_fit(whole.model, "all rows")
+    responses = Responses(whole.problem.y, whole.problem.weights, whole.fit.family.variance)
+    if settings.metric.has_cut_off and settings.metric.is_on_edge(_cases(whole, responses)).any():
+        whole = whole.sharpened()
+    unseen = whole.unseen(np.flatnonzero(responses.weights == 0))
+    full_fit, eta = FullFit.of(whole), whole.eta  # before the shortcut overwrites the matrix
+    shortcut = None if settings.is_naive else procedure.shortcut(whole, splits)
+    return _Start(Fitter(procedure, shortcut, settings), full_fit, responses, eta, unseen)
+
+
+def _cases(whole: Fitted, responses: Responses) -> Cases:
+    return responses.predicted_by(whole.fit.family, whole.eta, with_complements=False)
+
+
+def _run(start: _Start, task: tuple[Splits, Bools]) -> Run:
+    fitter, (splits, is_unseen) = start.fitter, task
+    procedure, settings = fitter.procedure, fitter.settings
+    if len(start.unseen_rows):
+        is_unseen = is_unseen | np.isin(splits.row_of_entry, start.unseen_rows)
+    readings: list[Reading] = []
+    while True:
+        _refuse_unseen(procedure, splits, is_unseen, settings)
+        reader = Reader(splits, ~is_unseen, start.responses.variance, settings)
+        # An unseen row leaves the other splits' costs on all rows too, so those are done again.
+        if reader.adjusts or not readings:
+            readings = fitter.fit(splits, np.flatnonzero(reader.sizes), reader.read)
+        found = np.concatenate([reading.unseen_entries for reading in readings])
+        if is_unseen[found].all():
+            break
+        is_unseen = is_unseen.copy()
+        is_unseen[found] = True
+    has_failed = (_by_split(readings, "statuses", splits) == Status.FAILED) & (reader.sizes > 0)
+    if has_failed.any():
+        raise failed_fit(procedure.model, name_splits(procedure.model, splits, has_failed))
+    predictions = reader.predictions(readings, start.responses)
+    if len(on_edge := _splits_on_edge(predictions, settings.metric)):
+        readings += fitter.fit(splits, on_edge, reader.read, is_precise=True)
+        predictions = reader.predictions(readings, start.responses)
+    return _score(start, reader, readings, predictions)
+
+
+def _score(start: _Start, reader: Reader, readings: list[Reading], predictions: Predictions) -> Run:
+    """R's two deltas."""
+    splits, is_scored, metric = reader.splits, reader.is_scored, reader.settings.metric
+    losses = metric.losses(predictions)
+    raw = float(np.mean(losses if is_scored.all() else losses[is_scored]))
+    # Under a partition a skipped row leaves every cost. Elsewhere it may be scored in other splits.
+    is_counted = (
+        is_scored if splits.is_partition else ~np.isin(np.arange(splits.n), start.unseen_rows)
+    )
+    fitted = start.responses.predicted_by(
+        start.full_fit.family, start.eta, with_complements=metric.needs_complements
+    )
+    training_error = metric.pooled(fitted.where(is_counted))
+    bias = np.nan
+    if reader.adjusts:
+        costs = _by_split(readings, "all_row_costs", splits)
+        bias = training_error - costs @ reader.sizes / reader.sizes.sum()
+    choices = None
+    if readings[0].choice is not None or start.full_fit.choice is not None:
+        choices = np.full(splits.count, None, dtype=object)
+        for reading in readings:
+            choices[reading.which] = np.fromiter([reading.choice], dtype=object)
+    invalid = np.unique(np.concatenate([reading.invalid_entries for reading in readings]))
+    statuses = _by_split(readings, "statuses", splits)
+    adjusted = float(raw + bias)
+    return Run(
+        predictions,
+        losses,
+        raw,
+        adjusted,
+        training_error,
+        statuses,
+        choices,
+        invalid[is_scored[invalid]],
+    )
+
+
+def _by_split(readings: list[Reading], name: str, splits: Splits) -> Floats:
+    values = np.zeros(splits.count, dtype=getattr(readings[0], name).dtype)
+    for reading in readings:
+        values[reading.which] = getattr(reading, name)
+    return values
+
+
+def _refuse_unseen(
+    procedure: Procedure, splits: Splits, is_unseen: Bools, settings: Settings
+) -> None:
+    if is_unseen.any() and (not settings.skips_unseen or is_unseen.all()):
+        raise unseen_rows(procedure, splits, is_unseen)
+
+
+def _splits_on_edge(predictions: Predictions, metric: Metric) -> Ints:
+    if not metric.has_cut_off:
+        return np.empty(0, dtype=int)
+    return np.unique(predictions.splits.split_of_entry[metric.is_on_edge(predictions.cases)])
+
+
+def replay(validation: Validation, read: Read[Kept]) -> Iterator[list[Kept]]:
+    """Fit each repeat's scored splits again, and read something else from the batches.
+
+    A result keeps no fits, which would take several times the memory of the data.
+    """
+    fitter = _start(validation.procedure, validation.draw.repeats[0], validation.settings).fitter
+    for run in validation.runs:
+        yield fitter.fit(run.predictions.splits, np.flatnonzero(run.predictions.scored_sizes), read)
+
+
+def predictions_for(validation: Validation, metric: Metric) -> list[Predictions]:
+    """Each repeat's predictions, with those that lie at this metric's cut-off settled exactly."""
+    settings = replace(validation.settings, adjusts=False)
+    start, settled = None, []
+    for run in validation.runs:
+        predictions = run.predictions
+        if metric != settings.metric and len(on_edge := _splits_on_edge(predictions, metric)):
+            splits = predictions.splits
+            start = start or _start(validation.procedure, splits, settings)
+            reader = Reader(splits, run.is_scored, start.responses.variance, settings)
+            readings = start.fitter.fit(splits, on_edge, reader.read, is_precise=True)
+            means = predictions.cases.means.copy()
+            for reading in readings:
+                means[reading.entries] = reading.cases.means
+            means[~run.is_scored] = np.nan
+            predictions = replace(predictions, cases=replace(predictions.cases, means=means))
+        settled.append(predictions)
+    return settled

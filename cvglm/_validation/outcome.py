@@ -1,0 +1,98 @@
+"""What goes into the validation loop besides the procedure and the splits, and what comes out."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cvglm._common.arrays import Bools, Floats, Ints
+from cvglm._common.workers import Workers
+from cvglm._families import Family
+from cvglm._glm.single import Status
+from cvglm._metrics.metric import Metric
+from cvglm._metrics.predictions import Predictions
+from cvglm._metrics.uncertainty import Contributions, Spread
+from cvglm._procedures.model import Model
+from cvglm._procedures.procedure import Fitted, Procedure
+from cvglm._splits.scheme import Draw
+
+
+@dataclass(frozen=True)
+class Settings:
+    metric: Metric
+    skips_unseen: bool
+    adjusts: bool
+    is_naive: bool
+    workers: Workers
+
+    def within(self, task_count: int) -> "Settings":
+        """For the work inside one of several tasks."""
+        return replace(self, workers=self.workers.within(task_count))
+
+
+@dataclass(frozen=True)
+class FullFit:
+    """What is kept of the fit on all rows. Its matrix is not, to save memory."""
+
+    model: Model
+    family: Family  # with its theta
+    status: Status
+    n_params: int
+    aliased: list[str]
+    condition: float
+    choice: Any
+
+    @classmethod
+    def of(cls, whole: Fitted) -> "FullFit":
+        fit, basis = whole.fit, whole.fit.basis
+        facts = (fit.family, fit.status, len(basis.kept), whole.aliased, basis.condition)
+        return cls(whole.model, *facts, whole.choice)
+
+
+@dataclass(frozen=True)
+class Run:
+    """One pass over one set of splits. Its three errors have had no root taken."""
+
+    predictions: Predictions
+    losses: Floats  # by entry
+    raw: float
+    adjusted: float
+    training_error: float
+    statuses: Ints  # by split
+    choices: Any  # by split, as an array of objects; None if the procedure chooses nothing
+    invalid_entries: Ints  # whose predictor gives no valid mean
+
+    @property
+    def is_scored(self) -> Bools:
+        return self.predictions.is_scored
+
+
+@dataclass(frozen=True)
+class Validation:
+    """A procedure, validated on each repeat of a draw."""
+
+    procedure: Procedure
+    draw: Draw
+    settings: Settings
+    full_fit: FullFit
+    runs: list[Run]
+
+    @property
+    def deltas(self) -> list[tuple[float, float]]:
+        """The raw and the adjusted error of each repeat."""
+        finish = self.settings.metric.finish
+        return [(finish(run.raw), finish(run.adjusted)) for run in self.runs]
+
+    @cached_property
+    def raw(self) -> float:
+        return float(np.mean([raw for raw, _ in self.deltas]))
+
+    @property
+    def contributions(self) -> Contributions:
+        losses, draw = [run.losses for run in self.runs], self.draw
+        return Contributions.of(losses, draw.repeats, self.settings.metric, draw.sample.groups)
+
+    @cached_property
+    def spread(self) -> Spread:
+        return self.contributions.spread()
