@@ -20,7 +20,7 @@ from cvglm._validation.outcome import Settings
 from cvglm._validation.runner import Runner
 from cvglm.exceptions import CVGLMError
 
-MODEL_OPTIONS = ("family", "weights", "offset", "ridge")  # a candidate may set its own
+MODEL_OPTIONS = ("family", "weights", "offset", "exposure", "ridge")  # a candidate may set its own
 _SCHEME_OPTIONS = ("K", "seed", "folds", "strata", "groups", "repeats")
 
 
@@ -53,14 +53,23 @@ class Call:
         return cls(dict(given), frame, resolve_scope(given["context"]), scheme, settings)
 
     def model(self, formula: Any, **own: Any) -> Model:
-        family, *others = (own.get(name, self.given[name]) for name in MODEL_OPTIONS)
+        options = (own.get(name, self.given[name]) for name in MODEL_OPTIONS)
+        family, weights, offset, exposure, ridge = options
         if not isinstance(formula, str):
-            return model_of_fitted(self.frame, self.scope, formula, family, *others)
-        weights, offset, ridge = others
+            offset = exposure if offset is None else offset  # a fit refuses either
+            return model_of_fitted(self.frame, self.scope, formula, family, weights, offset, ridge)
         not_predictors = columns_of_scheme(self.scheme, self.given["folds"], self.given["groups"])
         family = "gaussian" if family is None else family
         return read_model(
-            self.frame, self.scope, formula, family, weights, offset, ridge, not_predictors
+            self.frame,
+            self.scope,
+            formula,
+            family,
+            weights,
+            offset,
+            ridge,
+            not_predictors,
+            exposure,
         )
 
     def complete_rows(self, models: list[Model]) -> tuple[Bools, pd.Index]:

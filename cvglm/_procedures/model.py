@@ -126,6 +126,7 @@ def read_model(
     offset: Any = None,
     ridge: Any = 0.0,
     not_predictors: Collection[str] = (),
+    exposure: Any = None,
 ) -> Model:
     """The model on all of the frame's rows, incomplete ones too."""
     ridge, family = _read_ridge(ridge), resolve_family(family)

@@ -11,6 +11,7 @@ from cvglm._common.pickling import PickledByValue
 from cvglm._common.public import public
 from cvglm._common.wording import warn
 from cvglm._results import plots
+from cvglm._results.comparison_table import comparison_table
 from cvglm._results.display import Facts, as_html, as_text
 from cvglm._results.facts import row_facts
 from cvglm._results.nested import NestedResult
@@ -60,20 +61,7 @@ class Comparison(PickledByValue):
     @cached_property
     def table(self) -> pd.DataFrame:
         """Both deltas, the standard error, and how far each falls short of the best."""
-        of_winner = self._winner.contributions
-        rows = [
-            (
-                *self.results[label].delta,
-                own.spread.se,
-                self._ranking.shortfall(label, self.best),
-                own.contributions.minus(of_winner).spread().se,
-                own.full_fit.n_params,
-            )
-            for label, own in self._ranking.validations.items()
-        ]
-        index = pd.Index(list(self.results), name=self._label_name, tupleize_cols=False)
-        columns = ["raw", "adjusted", "se", "diff", "diff_se", "n_params"]
-        return pd.DataFrame(rows, index=index, columns=columns)
+        return comparison_table(self._ranking, self._label_name)
 
     @public
     def nested(
@@ -106,6 +94,11 @@ class Comparison(PickledByValue):
         for note in draw.notes + review(validation):
             warn(note)
         return NestedResult(validation, self._dropped)
+
+    @public
+    def predict(self, new: Any, interval: float | None = None) -> Any:
+        """Predict new rows with the best candidate. See :meth:`CVResult.predict`."""
+        return self.results[self.best].predict(new, interval)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Plot each candidate's error with its standard error, and return the axes."""

@@ -9,16 +9,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cvglm._common.arguments import one_of
 from cvglm._common.pickling import PickledByValue
 from cvglm._common.public import public
 from cvglm._common.wording import listed, show
 from cvglm._families.variances import NegativeBinomial
 from cvglm._metrics.scores import cost_behind, score_of
 from cvglm._procedures.model import Model
-from cvglm._results import plots, tables, time_plot
+from cvglm._results import tables
+from cvglm._results.bootstrap import optimism_table
 from cvglm._results.display import Facts, as_html, as_text, digits
 from cvglm._results.facts import row_facts, skipped_rows
+from cvglm._results.predicting import predict_new_rows
+from cvglm._results.result_plot import plot_result
 from cvglm._splits.r_random import RRandom
 from cvglm._validation.fitting import fit_split
 from cvglm._validation.loop import predictions_for
@@ -57,8 +59,7 @@ class CVResult(PickledByValue):
 
         The adjusted one is NaN unless the folds are a partition of the rows.
         """
-        adjusted = np.mean([adjusted for _, adjusted in self._validation.deltas])
-        return Delta(self._validation.raw, float(adjusted))
+        return Delta(self._validation.raw, self._validation.adjusted)
 
     @property
     def repeat_deltas(self) -> pd.DataFrame:
@@ -197,6 +198,47 @@ class CVResult(PickledByValue):
         margin = self._validation.spread.margin(level)
         return self.delta.raw - margin, self.delta.raw + margin
 
+    @public
+    def bootstrap(
+        self, B: int = 200, seed: int | RRandom | np.random.Generator | None = None
+    ) -> pd.DataFrame:
+        """The metrics of ``report``, corrected for optimism as ``rms::validate`` does.
+
+        The whole procedure is fitted again on each resample. The optimism is the mean of a metric
+        on the resample less that on the original rows.
+
+        Parameters
+        ----------
+        B : int
+            The number of resamples.
+        seed : int, RRandom or numpy Generator, optional
+            An int gives the resamples of R's ``set.seed(seed)`` and ``sample(n, replace=TRUE)``.
+
+        Returns
+        -------
+        DataFrame
+            The ``apparent`` value, the ``optimism`` and the ``corrected`` value of each metric.
+        """
+        return optimism_table(self._validation, B, seed)
+
+    @public
+    def predict(self, new: Any, interval: float | None = None) -> Any:
+        """Predict new rows from the fit on all rows.
+
+        Parameters
+        ----------
+        new : DataFrame or dict of columns
+            With the formula's columns, and those of the offset and the exposure.
+        interval : float, optional
+            A level such as 0.9, for jackknife+ prediction intervals, or CV+ under K-fold.
+
+        Returns
+        -------
+        Series or DataFrame
+            The means, or with ``interval`` the columns ``prediction``, ``low`` and ``high``.
+        """
+        return predict_new_rows(self._validation, new, interval)
+
     @cached_property
     def fit(self) -> Any:
         """The fit on all rows, as a statsmodels ``GLMResults``."""
@@ -230,16 +272,7 @@ class CVResult(PickledByValue):
             it is calibration for a binary response, and prediction against observed value for the
             rest.
         """
-        splits = self._validation.draw.repeats[0]
-        if kind is None and splits.time_of_row is not None and splits.count > 1:
-            kind = "time"
-        kind = kind or ("predictions" if self.success is None else "calibration")
-        title = f"{self._title}: {self.cost} {self.delta.raw:.4g}"
-        if one_of("kind", kind, ["predictions", "calibration", "time"]) == "time":
-            return time_plot.plot_over_time(self._validation, title, ax)
-        frame, response = self.to_frame(), self._model.design.response_name
-        repeats = len(frame) / len(np.unique(splits.row_of_entry))
-        return plots.plot_held_out(frame, repeats, kind, response, self.success, title, ax)
+        return plot_result(self._validation, self._title, ax, kind)
 
     @property
     def _title(self) -> str:

@@ -89,6 +89,10 @@ class Validation:
         return float(np.mean([raw for raw, _ in self.deltas]))
 
     @property
+    def adjusted(self) -> float:
+        return float(np.mean([adjusted for _, adjusted in self.deltas]))
+
+    @property
     def contributions(self) -> Contributions:
         losses, draw = [run.losses for run in self.runs], self.draw
         return Contributions.of(losses, draw.repeats, self.settings.metric, draw.sample.groups)
