@@ -1,11 +1,18 @@
 """The table of a comparison."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import pandas as pd
 
 from cvglm._validation.comparing import Ranking
 
 
-def comparison_table(ranking: Ranking, label_name: str) -> pd.DataFrame:
+def comparison_table(
+    ranking: Ranking, label_name: str, labels: Iterable[Any] | None = None
+) -> pd.DataFrame:
+    """A row for each of ``labels``, or for every candidate."""
+    shown = {k: ranking.validations[k] for k in (ranking.validations if labels is None else labels)}
     of_winner = ranking.validations[ranking.best].contributions
     rows = [
         (
@@ -16,8 +23,8 @@ def comparison_table(ranking: Ranking, label_name: str) -> pd.DataFrame:
             own.contributions.minus(of_winner).spread().se,
             own.full_fit.n_params,
         )
-        for label, own in ranking.validations.items()
+        for label, own in shown.items()
     ]
-    index = pd.Index(list(ranking.validations), name=label_name, tupleize_cols=False)
+    index = pd.Index(list(shown), name=label_name, tupleize_cols=False)
     columns = ["raw", "adjusted", "se", "diff", "diff_se", "n_params"]
     return pd.DataFrame(rows, index=index, columns=columns)
