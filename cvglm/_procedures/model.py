@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ from cvglm._data.frame import Frame
 from cvglm._families import Family, resolve_family
 from cvglm._formula import Coding, Design, Expression, Scope, read_formula
 from cvglm._glm.problem import Problem
+from cvglm._procedures.exposure import check_exposure, log_exposure
 from cvglm._procedures.response import Response, code_response, with_sum_as_counts
 from cvglm.exceptions import CVGLMError
 
@@ -28,8 +29,9 @@ class Model:
     family: Family
     ridge: float
     prior_weights: Floats  # (n,)
-    offset: Floats  # (n,), apart from the formula's own
-    offset_column: str | None = None  # where new rows have their offset, if it was given by name
+    offset: Floats  # (n,), with the log of the exposure, apart from the formula's own
+    # Which of "offset" and "exposure" were given, each with its column's name or None for a vector.
+    offset_sources: dict[str, str | None] = field(default_factory=dict)
     # The frame's rows that a fit's subset= left out. They are not counted as incomplete.
     outside_subset: Bools | None = None
     # The level that is coded 1. It is kept, since some of the rows may show only one level.
@@ -75,6 +77,7 @@ class Model:
         if (model.prior_weights < 0).any():
             negative = counted("row", model.design.index[model.prior_weights < 0])
             raise CVGLMError(f"weights are negative at {negative}. They must be zero or more.")
+        check_exposure(model.offset, model.design.index)
         if np.count_nonzero(model.weights) < 2:
             raise CVGLMError("Too few rows to cross-validate: two or more need positive weights.")
         if model.design.response.learning:  # the levels of cut(y, 2) change with the rows
@@ -130,18 +133,28 @@ def read_model(
 ) -> Model:
     """The model on all of the frame's rows, incomplete ones too."""
     ridge, family = _read_ridge(ridge), resolve_family(family)
+    if isinstance(exposure, str):
+        not_predictors = [*not_predictors, exposure]
     # A value that numpy would warn about is refused by name, if its row is used.
     with np.errstate(all="ignore"):
         design = read_formula(
             formula, frame, scope, not_predictors=not_predictors, is_penalised=ridge > 0
         )
+    parts = {"offset": offset, "exposure": exposure}
+    total = np.zeros(len(frame)) if offset is None else frame.numbers(offset, "offset")
+    if exposure is not None:
+        total = total + log_exposure(frame.numbers(exposure, "exposure"), family)
     return Model(
         family=family,
         design=with_sum_as_counts(design) if family.is_binomial else design,
         ridge=ridge,
         prior_weights=np.ones(len(frame)) if weights is None else frame.numbers(weights, "weights"),
-        offset=np.zeros(len(frame)) if offset is None else frame.numbers(offset, "offset"),
-        offset_column=offset if isinstance(offset, str) else None,
+        offset=total,
+        offset_sources={
+            what: frame.find(given) if isinstance(given, str) else None
+            for what, given in parts.items()
+            if given is not None
+        },
     )
 
 

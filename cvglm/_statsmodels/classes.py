@@ -104,7 +104,7 @@ class FormulaResults(generalized_linear_model.GLMResults):  # type: ignore[misc]
         """Predict at a table, a dict or a Series of variables, or at an array of design columns.
 
         The formula's ``offset()`` terms are included. ``offset`` and ``exposure`` stand in for the
-        ``offset=`` of ``cv_glm``, which otherwise comes from the column of that name.
+        arguments of ``cv_glm``, which otherwise come from the columns that those named.
         """
         rows = self._origin.predictor.rows(exog, exposure, offset, transform=transform)
         with np.errstate(over="ignore"):  # the mean of a separated row is at its limit

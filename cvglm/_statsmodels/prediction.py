@@ -9,13 +9,16 @@ import pandas as pd
 
 from cvglm._common.arrays import Bools, Floats
 from cvglm._common.pickling import PickledByValue
-from cvglm._common.wording import counted, listed, show
+from cvglm._common.wording import listed
 from cvglm._data.frame import Frame
-from cvglm._families import links
 from cvglm._formula import at_new_rows
 from cvglm._glm.basis import Basis
+from cvglm._procedures.exposure import check_exposure, log_exposure
 from cvglm._procedures.model import Model
+from cvglm._procedures.new_rows import argument_offset, check_determined
 from cvglm.exceptions import CVGLMError
+
+_PASS_THEM = "Pass theirs as offset= or exposure=, where offset=0 leaves it out"
 
 
 class Rows(NamedTuple):
@@ -35,8 +38,13 @@ class Predictor(PickledByValue):
     fitted: Rows  # the rows of the fit itself
 
     def rows(self, data: Any, exposure: Any, offset: Any, *, transform: bool = True) -> Rows:
-        """``exposure`` and ``offset``, if either is given, replace the model's ``offset=``."""
+        """``exposure`` and ``offset``, if either is given, replace those of the model."""
         is_replaced = exposure is not None or offset is not None
+        if len(self.model.offset_sources) > 1 and (exposure is None) != (offset is None):
+            raise CVGLMError(
+                "The model has both an offset and an exposure. Pass both, or pass neither to take "
+                "them from their columns."
+            )
         table = self._as_table(data) if transform and data is not None else None
         with np.errstate(all="ignore"):
             if data is None:
@@ -102,36 +110,18 @@ class Predictor(PickledByValue):
 
     def _formula_rows(self, frame: Frame, is_replaced: bool) -> Rows:
         X, offset = at_new_rows(self.model.design, self.training, frame)
-        is_open = self.basis.unseen(X) & ~np.isnan(X).any(axis=1)
-        if is_open.any():
-            raise CVGLMError(
-                f"Cannot predict {counted('row', frame.index[is_open])}. The fit has aliased "
-                "columns, and its rows say nothing about such a combination of values, as with an "
-                "empty cell of an interaction. Drop those rows, or fit fewer terms."
-            )
-        column = self.model.offset_column
-        if not is_replaced and column is not None and column in frame:
-            offset = offset + frame.numbers(column, "offset")
-        elif not is_replaced and self.model.offset.any():
-            remedy = "" if column is None else f", or give the new data the column {show(column)}"
-            raise CVGLMError(
-                "The model was fitted with an offset or exposure, which new rows need too. "
-                f"Pass theirs as offset= or exposure={remedy}. offset=0 leaves it out."
-            )
+        check_determined(self.basis, X, frame)
+        if not is_replaced:
+            offset = offset + argument_offset(self.model, frame, _PASS_THEM)
         return Rows(X[:, self.basis.kept], offset, frame.index)
 
     def _given(self, frame: Frame, exposure: Any, offset: Any) -> Floats:
         total = _by_row(frame, 0 if offset is None else offset, "offset")
         if exposure is None:
             return total
-        if self.model.family.link != links.Log():
-            raise CVGLMError("An exposure needs the log link. With another link, pass offset=.")
-        exposure = _by_row(frame, exposure, "exposure")
-        if (exposure < 0).any():
-            raise CVGLMError(
-                f"exposure is negative at {counted('row', frame.index[exposure < 0])}."
-            )
-        return total + np.log(exposure)
+        total = total + log_exposure(_by_row(frame, exposure, "exposure"), self.model.family)
+        check_exposure(total, frame.index)
+        return total
 
 
 def _by_row(frame: Frame, given: Any, what: str) -> Floats:
