@@ -74,6 +74,12 @@ def test_a_local_maximum_at_the_poisson_does_not_end_the_search(monkeypatch):
     assert likelihoods[0] < likelihoods[1] < likelihoods[2]
 
 
+def test_two_maxima_within_one_cell_of_the_grid():
+    problem = hard_counts(3720)  # they are at alphas of 7.3 and 8.3
+    lower = theta.fit_at_alpha(problem, 7.3205, None)
+    assert log_likelihood(problem, fit_all(problem)) > log_likelihood(problem, lower) + 1e-4
+
+
 @pytest.mark.parametrize("size", [0.01, 2.0, 1e6])
 def test_means_near_a_billion(size):
     rng = np.random.default_rng(0)

@@ -105,6 +105,7 @@ NAMED_CASES = {
     "a step uphill": 171,
     "a step far into a flat tail": 1535,
     "an outlier that has far to go": 38,
+    "an outlier whose predictor is blurred by rounding": 10750,
     "a column with no curvature": 356,
     "a Hessian that is singular to rounding": 1728,
     "a Hessian that is indefinite": 62,

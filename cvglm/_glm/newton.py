@@ -53,11 +53,13 @@ def newton(training: TrainingSet, start: Point) -> Outcome:
         if may_hit_edge and _is_at_edge(objective.family, point.eta, tolerances.STUCK_AT_EDGE):
             break
     else:
-        # A maximum that only saturated rows decide is too flat to find, and as good as infinite.
-        ranges = objective.family.linear_range(point.eta)
-        moving = np.abs(objective.Z @ step) > tolerances.NEGLIGIBLE_SHARE * ranges
-        if saturated_rows(training, point.eta)[moving].all():
-            status = Status.SEPARATED
+        sizes = np.maximum(objective.family.linear_range(point.eta), np.abs(point.eta))
+        moving = np.abs(objective.Z @ step) > tolerances.NEGLIGIBLE_SHARE * sizes
+        is_saturated = saturated_rows(training, point.eta)
+        if is_saturated.any() and not moving.any():
+            status = Status.CONVERGED  # but for the last digits of a far outlier's predictor
+        elif is_saturated[moving].all() and moving.any():
+            status = Status.SEPARATED  # a maximum that only such rows decide is as good as infinite
     if can_separate and (separation := separation_of_saturated_rows(training, point.eta)):
         return Outcome(Status.SEPARATED, start.beta, separation)
     return Outcome(status, point.beta + step if status == Status.CONVERGED else point.beta)

@@ -19,12 +19,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from cvglm._common.arrays import Bools, Ints, chunks
+from cvglm._common.arrays import Bools, Floats, Ints, chunks
 from cvglm._families.variances import NegativeBinomial
 from cvglm._glm.problem import Problem
 from cvglm._glm.single import Fit, Status
 from cvglm._glm.solver import fit_coefficients
-from cvglm._glm.tolerances import ALPHA_GRID_RATIO, ALPHA_TOLERANCE
+from cvglm._glm.tolerances import ALPHA_GRID_RATIO, ALPHA_TOLERANCE, FINE_GRID_SIZE, FLAT_PROFILE
 from cvglm._glm.training import TrainingSet
 
 
@@ -87,6 +87,17 @@ class _Profile:
 
     def maximum(self) -> Fit:
         self._explore()
+        peaks = self._peaks()
+        if flat := [peak for peak in peaks if peak > 0 and self._is_flat(peak)]:
+            for peak in flat:
+                for ratio in np.geomspace(1 / ALPHA_GRID_RATIO, ALPHA_GRID_RATIO, FINE_GRID_SIZE):
+                    self._at(peak * float(ratio))
+            peaks = self._peaks()
+        highest = max(map(self._at, peaks), key=lambda point: point.log_likelihood)
+        return replace(highest.fit, has_rival=len(peaks) > 1)
+
+    def _peaks(self) -> list[float]:
+        """The local maxima that the points so far reveal."""
         grid = sorted(self._points)
         # An end of the grid counts as a peak if the profile rises towards it, as at the Poisson.
         ends = ((grid[0], -1), (grid[-1], 1))
@@ -94,8 +105,15 @@ class _Profile:
         for low, high in pairwise(grid):
             if self._at(low).slope > 0 >= self._at(high).slope:
                 peaks.append(self._peak_between(low, high))
-        highest = max(map(self._at, peaks), key=lambda point: point.log_likelihood)
-        return replace(highest.fit, has_rival=len(peaks) > 1)
+        return peaks
+
+    def _is_flat(self, peak: float) -> bool:
+        """Whether the coefficients, by following alpha, take away most of this peak's curvature."""
+        apart = np.sqrt(ALPHA_TOLERANCE) * peak  # nearer points have slopes that are only error
+        others = (alpha for alpha in self._points if abs(alpha - peak) > apart)
+        near = min(others, key=lambda alpha: abs(alpha - peak))
+        eta = self._rows.objective.Z @ self._at(peak).fit.beta + self._rows.problem.offset
+        return abs(self._at(near).slope) < FLAT_PROFILE * abs(self._score(near, eta))
 
     def _explore(self) -> None:
         """Evaluate the grid from the guess downwards and then upwards, as far as is needed."""
@@ -164,10 +182,16 @@ class _Profile:
         fit = fit_coefficients(rows, self._first if nearest is None else self._points[nearest].fit)
         if fit.status == Status.FAILED or fit.finite is not None:
             raise _FitFailedError(replace(fit, status=Status.FAILED))
-        point, y, weights = rows.objective.at(fit.beta), rows.problem.y, rows.problem.weights
-        # The coefficients are at their best, so the profile's slope is the score for alpha.
-        slope = self._frequencies @ NegativeBinomial(alpha).alpha_score_of_counts(self._counts)
-        for part in chunks(len(y)):
-            slope += weights[part] @ fit.family.alpha_score(y[part], point.eta[part])
+        point = rows.objective.at(fit.beta)
         log_likelihood = self._saturated(alpha) - point.value / 2
-        return _ProfilePoint(fit, point.value, log_likelihood, float(slope))
+        # The coefficients are at their best, so the profile's slope is the score for alpha.
+        return _ProfilePoint(fit, point.value, log_likelihood, self._score(alpha, point.eta))
+
+    def _score(self, alpha: float, eta: Floats) -> float:
+        """The log likelihood's derivative in alpha, with the predictors held at ``eta``."""
+        problem = self._rows.problem
+        family = problem.family.with_alpha(alpha)
+        score = self._frequencies @ NegativeBinomial(alpha).alpha_score_of_counts(self._counts)
+        for rows in chunks(len(eta)):
+            score += problem.weights[rows] @ family.alpha_score(problem.y[rows], eta[rows])
+        return float(score)

@@ -89,7 +89,11 @@ ACCURATE_BARRIER = 1e-8
 # The negative binomial's dispersion, alpha. Its scale is ``alpha + 1 / max(y)``.
 
 # The ratio between the scales of neighbouring alphas at which the profile likelihood is evaluated.
-# A row's log density changes shape over a ratio of about ten, so no maximum fits between two.
+# A row's log density changes shape over a ratio of about ten, so maxima are seldom any closer.
 ALPHA_GRID_RATIO = 3.0
+# They can be where the coefficients change quickly with alpha. That shows as a peak which keeps
+# less than this share of its curvature at fixed coefficients. A finer grid is then laid around it.
+FLAT_PROFILE = 0.5
+FINE_GRID_SIZE = 60
 # The error allowed in alpha, over its scale. The score is known no better than the coefficients.
 ALPHA_TOLERANCE = 1e-10
