@@ -36,6 +36,7 @@ class Model:
     outside_subset: Bools | None = None
     # The level that is coded 1. It is kept, since some of the rows may show only one level.
     success: Any = None
+    score_weights: Floats | None = None  # (n,): each row's weight in the metrics, not in the fit
 
     @property
     def n(self) -> int:
@@ -58,7 +59,8 @@ class Model:
 
     def incomplete(self) -> Bools:
         """The rows that lack a value that the model uses."""
-        return self.design.incomplete() | np.isnan(self.prior_weights) | np.isnan(self.offset)
+        rows = self.design.incomplete() | np.isnan(self.prior_weights) | np.isnan(self.offset)
+        return rows if self.score_weights is None else rows | np.isnan(self.score_weights)
 
     def restricted(self, rows: Bools) -> "Model":
         """The model on these rows, which must be complete, after checking their values."""
@@ -92,6 +94,7 @@ class Model:
             design=self.design.restricted(rows),
             prior_weights=self.prior_weights[kept],
             offset=self.offset[kept],
+            score_weights=None if self.score_weights is None else self.score_weights[kept],
             outside_subset=None if self.outside_subset is None else self.outside_subset[kept],
         )
 

@@ -1,14 +1,28 @@
 """What a fitted model needs of rows that it has not seen."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from cvglm._common.arrays import Floats
+from cvglm._common.arrays import Bools, Floats
 from cvglm._common.wording import counted, show
 from cvglm._data.frame import Frame
+from cvglm._formula import Expression
 from cvglm._glm.basis import Basis
+from cvglm._glm.single import Fit
 from cvglm._procedures.exposure import check_exposure, log_exposure
 from cvglm._procedures.model import Model
 from cvglm.exceptions import CVGLMError
+
+
+@dataclass(frozen=True)
+class Equation:
+    """A fit, and how its columns were made: as ``model.problem(training, relearned)``."""
+
+    model: Model
+    fit: Fit
+    training: Bools | None = None
+    relearned: set[Expression] | None = None
 
 
 def argument_offset(model: Model, frame: Frame, remedy: str) -> Floats:
