@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from cvglm._api.arguments import MODEL_OPTIONS, Call
+from cvglm._api.templates import filled, placeholder
 from cvglm._common.arguments import is_number
 from cvglm._common.public import public
 from cvglm._common.wording import listed, show, warn
@@ -104,14 +105,15 @@ def compare_degrees(
     progress: bool | None = None,
     context: Mapping[str, Any] | None = None,
 ) -> Comparison:
-    """Compare the models that come of filling ``{degree}`` in a formula.
+    """Compare the models that come of filling a placeholder in a formula.
 
     The other arguments are as in :func:`compare_models`.
 
     Parameters
     ----------
     template : str
-        A formula such as ``"y ~ poly(x, {degree})"`` or ``"y ~ ns(x, df={degree})"``.
+        A formula such as ``"y ~ poly(x, {degree})"`` or ``"y ~ ns(x, {df})"``. The name in braces
+        names the index of the table and the axis of the plot.
     degrees : iterable of numbers
 
     Returns
@@ -127,18 +129,12 @@ def compare_degrees(
     (7, 2)
     """
     arguments = dict(locals())
-    if not isinstance(template, str) or "{degree}" not in template:
-        raise CVGLMError(
-            "template must contain {degree}, as in 'y ~ poly(x, {degree})'. Do not make it "
-            "an f-string."
-        )
+    name = placeholder(template)
     values = list(degrees) if isinstance(degrees, Iterable) else [None]
     if not all(map(is_number, values)):
         raise CVGLMError(f"degrees must be numbers, such as range(1, 11), not {show(degrees)}.")
-    candidates = [
-        (np.asarray(value).item(), template.replace("{degree}", str(value))) for value in values
-    ]
-    return _compare(arguments, candidates, "degree")
+    candidates = [(np.asarray(value).item(), filled(template, value)) for value in values]
+    return _compare(arguments, candidates, name)
 
 
 def _label(model: Any) -> str:

@@ -10,12 +10,13 @@ import pandas as pd
 from cvglm._common.pickling import PickledByValue
 from cvglm._common.public import public
 from cvglm._common.wording import warn
-from cvglm._results import plots
 from cvglm._results.comparison_table import comparison_table
 from cvglm._results.display import Facts, as_html, as_text
 from cvglm._results.facts import row_facts
 from cvglm._results.nested import NestedResult
+from cvglm._results.plots import plot_comparison
 from cvglm._results.result import CVResult
+from cvglm._results.shortlist import extent, short_names, shortlist
 from cvglm._splits.r_random import RRandom
 from cvglm._splits.reading import read_outer_scheme
 from cvglm._splits.scheme import Scheme
@@ -26,6 +27,8 @@ from cvglm._validation.review import review
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_WIDEST_PRINTED_NAME = 60  # characters
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -101,13 +104,12 @@ class Comparison(PickledByValue):
         return self.results[self.best].predict(new, interval)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Plot each candidate's error with its standard error, and return the axes."""
-        training = [result.training_error for result in self.results.values()]
-        title, cost = f"{self._winner.draw.title} cross-validation", self._settings.metric.name
-        sign = -1 if self._ranking.is_higher_better else 1
-        return plots.plot_comparison(
-            self.table, training, self.best, self.best_1se, sign, cost, title, ax
-        )
+        """Plot each candidate's error with its standard error, and return the axes.
+
+        A sweep of numbers or of ridges is a curve. Of many named candidates it shows the best few.
+        """
+        training = {label: result.training_error for label, result in self.results.items()}
+        return plot_comparison(self._ranking, self._label_name, training, ax)
 
     def _summary(self) -> tuple[str, Facts, pd.DataFrame]:
         direction = " (higher is better)" * self._ranking.is_higher_better
@@ -117,8 +119,16 @@ class Comparison(PickledByValue):
             ("best", str(self.best)),
             ("best_1se", str(self.best_1se)),
         ]
-        is_adjusted = self.table["adjusted"].notna().any()
-        table = self.table if is_adjusted else self.table.drop(columns="adjusted")
+        labels = shortlist(self._ranking)
+        if part := extent(self._ranking, labels):
+            facts.append(("shown", f"{part}; .table has them all"))
+        table = comparison_table(self._ranking, self._label_name, labels) if part else self.table
+        names, base = short_names(self._ranking, labels, _WIDEST_PRINTED_NAME)
+        if base is not None:
+            facts.append(("base", base))
+            table = table.set_axis(pd.Index(names, name=self._label_name))
+        if table["adjusted"].isna().all():
+            table = table.drop(columns="adjusted")
         return f"{self._winner.draw.title} comparison", facts, table
 
     def __repr__(self) -> str:

@@ -19,8 +19,8 @@ from cvglm._results import tables
 from cvglm._results.bootstrap import optimism_table
 from cvglm._results.display import Facts, as_html, as_text, digits
 from cvglm._results.facts import row_facts, skipped_rows
+from cvglm._results.plots import plot_result
 from cvglm._results.predicting import predict_new_rows
-from cvglm._results.result_plot import plot_result
 from cvglm._splits.r_random import RRandom
 from cvglm._validation.fitting import fit_split
 from cvglm._validation.loop import predictions_for

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cvglm._common.arguments import one_of
-from cvglm._results import plots, tables, time_plot
+from cvglm._results import tables
+from cvglm._results.plots import over_time, predictions
 from cvglm._validation.outcome import Validation
 
 if TYPE_CHECKING:
@@ -19,7 +20,9 @@ def plot_result(validation: Validation, scheme: str, ax: "Axes | None", kind: st
     kind = kind or ("predictions" if model.response.success is None else "calibration")
     title = f"{scheme}: {validation.settings.metric.name} {validation.raw:.4g}"
     if one_of("kind", kind, ["predictions", "calibration", "time"]) == "time":
-        return time_plot.plot_over_time(validation, title, ax)
+        return over_time.plot_over_time(validation, title, ax)
     frame, response = tables.long_table(validation), model.design.response_name
     repeats = len(frame) / len(np.unique(splits.row_of_entry))
-    return plots.plot_held_out(frame, repeats, kind, response, model.response.success, title, ax)
+    return predictions.plot_held_out(
+        frame, repeats, kind, response, model.response.success, title, ax
+    )

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from cvglm._results.canvas import BLUE, GREY, ORANGE, axes, plain_text
+from cvglm._results.plots.canvas import BLUE, GREY, ORANGE, axes, plain_text
 from cvglm._validation.outcome import Validation
 from cvglm.exceptions import CVGLMError
 
