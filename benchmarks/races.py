@@ -44,7 +44,7 @@ class Race:
         return self.theirs / self.ours
 
 
-def _difference(ours: Any, theirs: Any) -> float:
+def difference(ours: Any, theirs: Any) -> float:
     """Between predictions: absolute, and relative above 1."""
     return float(np.max(np.abs(np.ravel(ours) - theirs) / np.maximum(1, np.abs(theirs))))
 
@@ -66,10 +66,10 @@ def _against_one_fit(family: str, levels: np.ndarray | None, cost: str = "mse") 
     row, X = moves.idxmax(), fit.model.exog
     refit = sm.GLM(np.delete(data.y, row), np.delete(X, row, axis=0), family=_FAMILIES[family])
     beta = refit.fit(start_params=fit.params, tol=0, maxiter=6).params
-    difference = _difference(result.predictions[row], refit.predict(beta, X[row]))
+    gap = difference(result.predictions[row], refit.predict(beta, X[row]))
     job = f"Leave-one-out, 1e6 × 10, {family}"
     job += ", rare levels" * (levels is not None) + f", {cost}" * (cost != "mse")
-    return Race(job, "one smf.glm fit", ours, theirs, 1 if cost == "mse" else 1 / 1.4, difference)
+    return Race(job, "one smf.glm fit", ours, theirs, 1 if cost == "mse" else 1 / 1.4, gap)
 
 
 def _against_boot(job: str, name: str, formula: str, family: str, target: float) -> Race:
@@ -83,8 +83,8 @@ def _degrees_against_boot() -> Race:
     data, template, degrees = data_set("auto"), "mpg ~ poly(horsepower, {degree})", range(1, 11)
     ours, table = timed(lambda: compare_degrees(data, template, degrees).table)
     theirs, deltas = peers.boot("auto", [template.format(degree=d) for d in degrees], "gaussian")
-    difference = np.abs(table[["raw", "adjusted"]].to_numpy().ravel() / deltas - 1).max()
-    return Race("Degrees 1 to 10, Auto", "boot::cv.glm loop", ours, theirs, 500, difference)
+    gap = np.abs(table[["raw", "adjusted"]].to_numpy().ravel() / deltas - 1).max()
+    return Race("Degrees 1 to 10, Auto", "boot::cv.glm loop", ours, theirs, 500, gap)
 
 
 def _against_newton(job: str, data: pd.DataFrame, target: float, sample: int) -> Race:
@@ -94,14 +94,14 @@ def _against_newton(job: str, data: pd.DataFrame, target: float, sample: int) ->
     beta = peers.newton_logistic(X, y[:, 0], np.zeros(X.shape[1]))
     rows = np.arange(0, n, n // sample)
     theirs, predictions = timed(lambda: peers.newton_refits(X, y[:, 0], beta, rows))
-    difference = _difference(result.predictions[rows], predictions)
+    gap = difference(result.predictions[rows], predictions)
     return Race(
         job,
         "warm numpy Newton refits",
         ours,
         theirs * n / len(rows),
         target,
-        difference,
+        gap,
         is_extrapolated=len(rows) < n,
     )
 
@@ -118,7 +118,7 @@ def _k_fold() -> Iterator[Race]:
     def race(name: str, make: Any, target: float | None, allowed: float) -> Race:
         theirs, predictions = timed(partial(peers.k_fold, make, *arrays))
         return Race(
-            job, name, ours, theirs, target, _difference(result.predictions, predictions), allowed
+            job, name, ours, theirs, target, difference(result.predictions, predictions), allowed
         )
 
     for name, make in peers.LOGISTIC_SOLVERS.items():
@@ -149,9 +149,9 @@ def _against_press() -> Race:
     data = data_set("hedonic")
     ours, result = timed(lambda: cv_glm(data, _HEDONIC))
     theirs, residuals = timed(lambda: smf.ols(_HEDONIC, data).fit().get_influence().resid_press)
-    difference = _difference(result.predictions, data.age - residuals)
+    gap = difference(result.predictions, data.age - residuals)
     return Race(
-        "Gaussian leave-one-out, Hedonic", "smf.ols and resid_press", ours, theirs, 2.5, difference
+        "Gaussian leave-one-out, Hedonic", "smf.ols and resid_press", ours, theirs, 2.5, gap
     )
 
 

@@ -79,6 +79,10 @@ class Anchor:
             cells[self.Z[cell] != 0] = cell
         return cells
 
+    def penalty_gradient_at(self, D: Floats) -> Floats:
+        """(p, B): at each of these displacements."""
+        return self.penalty_gradient[:, None] + self.penalty @ D
+
     def is_guide_for(self, splits: Splits) -> Bools:
         """(count,): whether the maximum next to this fit is the one that a cold start finds."""
         guides = np.ones(splits.count, dtype=bool)

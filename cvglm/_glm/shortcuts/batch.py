@@ -55,13 +55,11 @@ def _solve_block(
     if rows is None:
         return downdate.first_step, downdate.is_safe
 
-    def gradients(D: Floats, places: Ints | slice) -> Floats:
+    def steps(D: Floats, places: Ints | slice) -> Floats:
         scores = rows.gradients(D, rows.counts(splits, which[places]))
-        return scores - anchor.penalty_gradient[:, None] - anchor.penalty @ D
+        return downdate.solve(scores - anchor.penalty_gradient_at(D), places)
 
-    return newton.converge(
-        anchor, downdate, gradients, downdate.is_safe, start, tolerance=tolerance
-    )
+    return newton.converge(anchor, downdate, steps, downdate.is_safe, start, tolerance=tolerance)
 
 
 def _by_leverage(anchor: Anchor, which: Ints) -> SplitFits:

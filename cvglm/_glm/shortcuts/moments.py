@@ -164,11 +164,11 @@ def _solve_block(
     allowed = BOUND_TOLERANCE * anchor.residual_size
 
     def expanded(D: Floats, places: Ints | slice) -> Floats:
-        """The expansion over all rows, less that of the left-out rows."""
+        """Newton's step on the expansion over all rows, less that of the left-out rows."""
         moves = downdate.own_moves(D, places)
         slopes = moves * own_quadratic[:, places] - downdate.curvature[:, places]
         own = downdate.sum_own(downdate.score[:, places] + moves * slopes, places)
-        return gradient - D + _quadratic_term(tensor, D) - own
+        return downdate.solve(gradient - D + _quadratic_term(tensor, D) - own, places)
 
     def far_error(D: Floats) -> Floats:
         """The bound on what expanding the other cells' rows does to a held-out predictor."""
@@ -201,7 +201,7 @@ def _solve_block(
             total = near.gradients(D, near.counts(moments.splits, which[places]))
             total += far_gradient - far_hessian @ D
             total[:common] += _quadratic_term(far_tensor, D[:common])
-            return total
+            return downdate.solve(total, places)
 
         closer, converged = converge(anchor, downdate, exact_in_cell, retry, start)
         start[:, converged] = closer[:, converged]

@@ -9,6 +9,7 @@ import numpy as np
 from cvglm._common.arrays import Floats
 
 
+@cache
 def monomial_count(p: int, degree: int) -> int:
     return comb(p + degree - 1, degree)
 

@@ -14,8 +14,8 @@ from cvglm._common.arrays import Bools, Floats, Ints
 from cvglm._glm.linalg import row_dots, row_norms
 from cvglm._glm.shortcuts.anchor import Anchor
 
-# From displacements (p, k), and the places of their splits in the block, the splits' gradients.
-Gradients = Callable[[Floats, Ints | slice], Floats]
+# From displacements (p, k), and the places of their splits in the block, their Newton steps.
+Steps = Callable[[Floats, Ints | slice], Floats]
 
 # The error that may be left in a held-out predictor, in linear ranges. It is an estimate, so it is
 # kept fifty times below the 1e-7 that is promised.
@@ -28,7 +28,7 @@ _LONGEST_NON_CONVEX_MOVE = 0.5  # further off, a cold start may find another max
 
 
 class Hessians(Protocol):
-    """The Hessians of a block of ``B`` splits at the anchor, ready to solve with."""
+    """The Hessians of a block of ``B`` splits at the anchor."""
 
     first_step: Floats  # (p, B): Newton's step from the anchor
     is_safe: Bools  # (B,): whether it is well enough conditioned to use
@@ -38,13 +38,11 @@ class Hessians(Protocol):
     def sensitivity(self) -> Floats:
         """(B,): how many linear ranges an error of length one can move a prediction."""
 
-    def solve(self, gradient: Floats, which: Ints | slice) -> Floats: ...
-
 
 def converge(
     anchor: Anchor,
     hessians: Hessians,
-    gradients: Gradients,
+    steps: Steps,
     wanted: Bools,
     start: Floats | None = None,
     *,
@@ -69,7 +67,7 @@ def converge(
         if not len(active):
             break
         which = slice(None) if len(active) == len(wanted) else active
-        step = hessians.solve(gradients(D[:, which], which), which)
+        step = steps(D[:, which], which)
         length = row_norms(step.T)
         rate = length / (last_length[which] + 1e-300)
         # The error that is left after a step is about its length times the rate.

@@ -23,9 +23,11 @@ ProblemOnRows = Callable[[Ints, Bools], Problem]
 
 _FEWEST_SPLITS = 3  # fewer are quicker to fit one by one
 _EXACT_SPLITS = 192  # in a stretch without a polynomial: enough to pay for its anchor
+_FEWEST_EXPANDED = 48  # splits that a polynomial must serve to pay for its tensor
+_PILOT_SPLITS = 8  # in a first stretch, which measures how fast the fit drifts
 _ROWS_FOR_A_POLYNOMIAL = 1500  # on fewer, exact passes cost less than its upkeep
 # By degree: how far a typical predictor may move, in linear ranges, before the bound tends to fail.
-_AFFORDABLE_MOVE = {2: 0.004, 3: 0.022, 4: 0.06}
+_AFFORDABLE_MOVE = {3: 0.035, 4: 0.09}
 
 
 @dataclass(frozen=True)
@@ -37,17 +39,19 @@ class Stretch:
     problem: Problem  # whose matrix has been overwritten
     fit: Fit
     fits: SplitFits
+    # The squared move of a typical predictor for each row that changes, times the rows squared.
+    drift: float = np.inf
 
 
 def segments(windows: Windows, which: Ints) -> list[Ints]:
-    """Parts for different workers. In each, the rows at most double, or turn over 16 times.
+    """Parts for different workers. In each, the rows at most quadruple or turn over 16 times.
 
     That bounds the cancellation in running sums, so a linear model needs one anchor for each.
     """
     parts, stops = [], windows.stops[which]
     while len(which):
         size, is_sliding = windows.training_sizes[which[0]], windows.starts[which[-1]] > 0
-        count = int(stops.searchsorted(stops[0] + size * (16 if is_sliding else 1), side="right"))
+        count = int(stops.searchsorted(stops[0] + size * (16 if is_sliding else 3), side="right"))
         parts.append(which[:count])
         which, stops = which[count:], stops[count:]
     return parts
@@ -57,70 +61,73 @@ def solve_windows(
     problem_on: ProblemOnRows, windows: Windows, which: Ints, workers: Workers, *, is_linear: bool
 ) -> Iterator[Stretch]:
     """Solve what can be solved of one segment."""
-    pending, drift, degree = [which], np.inf, None
+    pending, last = [which], None
     while pending:
         run = pending.pop()
-        length, expands = (len(run), False) if is_linear else _length(windows, run, drift, degree)
-        own = run[:length]
+        length, degree = (len(run), None) if is_linear else _plan(windows, run, last)
         pending += [run[length:]] * (len(run) - length >= _FEWEST_SPLITS)
         if length < _FEWEST_SPLITS:
             continue
-        stretch, anchor = _solve(problem_on, windows, own, workers, degree if expands else None)
-        if anchor is not None and not is_linear:
-            drift, degree = _drift(anchor), degree_for(len(anchor.Z))
+        stretch = _solve(problem_on, windows, run[:length], degree, last, workers)
         if stretch is not None:
-            yield stretch
-        pending += _to_retry(
-            own, np.zeros(length, bool) if stretch is None else stretch.fits.solved
-        )
+            yield (last := stretch)
+        solved = np.zeros(length, dtype=bool) if stretch is None else stretch.fits.solved
+        pending += _to_retry(run[:length], solved)
 
 
-def _length(windows: Windows, run: Ints, drift: float, degree: int | None) -> tuple[int, bool]:
-    """How many of these splits the next anchor should serve, and whether by a polynomial."""
+def _plan(windows: Windows, run: Ints, last: Stretch | None) -> tuple[int, int | None]:
+    """How many of these splits the next anchor should serve, and by a polynomial of what degree."""
     size = int(windows.training_sizes[run[0]])
     changed = (windows.stops[run] + windows.starts[run]).astype(float)  # rows added and dropped
     changed -= changed[0]
     length = min(int(changed.searchsorted(size, side="right")), _EXACT_SPLITS)
-    expands = False
-    if degree is not None and size >= _ROWS_FOR_A_POLYNOMIAL:
+    degree = degree_for(len(last.fits.Z)) if last and size >= _ROWS_FOR_A_POLYNOMIAL else None
+    if last is None and size >= _ROWS_FOR_A_POLYNOMIAL:
+        length = min(length, _PILOT_SPLITS)
+    elif last is not None and degree is not None:
         # The anchor is in the middle, so the stretch reaches this far on either side.
-        rows = min(2 * (_AFFORDABLE_MOVE[degree] * size) ** 2 / drift, size)
+        rows = min(2 * (_AFFORDABLE_MOVE[degree] * size) ** 2 / last.drift, size)
         affordable = int(changed.searchsorted(rows, side="right"))
-        expands = affordable >= _EXACT_SPLITS // 4
-        length = affordable if expands else length
-    return -(-len(run) // -(-len(run) // length)), expands  # stretches of even length
+        length, degree = (affordable, degree) if affordable >= _FEWEST_EXPANDED else (length, None)
+    return -(-len(run) // -(-len(run) // length)), degree  # stretches of even length
 
 
 def _drift(anchor: Anchor) -> float:
-    """The squared move of a typical predictor for each row that changes, times the rows squared."""
     squared_steps = anchor.score**2 * row_dots(anchor.Z.T, anchor.Z.T)
     return float(squared_steps.mean() * (anchor.typical_sensitivity * len(anchor.y)) ** 2) + 1e-300
 
 
 def _solve(
-    problem_on: ProblemOnRows, windows: Windows, which: Ints, workers: Workers, degree: int | None
-) -> tuple[Stretch | None, Anchor | None]:
+    problem_on: ProblemOnRows,
+    windows: Windows,
+    which: Ints,
+    degree: int | None,
+    last: Stretch | None,
+    workers: Workers,
+) -> Stretch | None:
     rows, local = windows.excerpt(which)
-    problem, everyone = problem_on(rows, local.training_mask(0)), np.arange(local.count)
-    fitted = np.ones(len(rows), dtype=bool)
-    if problem.family.is_linear:  # any anchor will do, and this one spans every window's rows
+    problem = problem_on(rows, local.training_mask(0))
+    family, fitted = problem.family, np.ones(len(rows), dtype=bool)
+    if family.is_linear:  # any anchor will do, and this one spans every window's rows
         fitted[local.stops[-1] :] = False
-    elif not problem.family.estimates_theta:
+    elif not family.estimates_theta:
         fitted = local.training_mask(local.count // 2)
     if not problem.weights[fitted].any():
-        return None, None
-    fit = fit_model(problem, fitted)
-    if problem.family.estimates_theta:
+        return None
+    has_start = last is not None and last.problem.X.shape[1] == problem.X.shape[1]
+    fit = fit_model(problem, fitted, start=last.fit if last and has_start else None)
+    if family.estimates_theta:  # each window is then a change to the fit on the stretch's rows
         if fit.basis.unseen(problem.X).any():
-            return None, None
+            return None
         solver = FullFitSolver(problem, fit, fit.predictor(problem), None)
-        fits = solver.solve(local, everyone, workers)
-        return None if fits is None else Stretch(which, local, problem, fit, fits), None
+        fits = solver.solve(local, np.arange(local.count), workers)
+        return None if fits is None else Stretch(which, local, problem, fit, fits)
     found = local_anchor(problem, fit, fitted, local)
     if found is None:
-        return None, None
-    fits = solve_stretch(found[0], local, found[1], degree)
-    return Stretch(which, local, problem, fit, fits), found[0]
+        return None
+    anchor, is_served = found
+    fits = solve_stretch(anchor, local, is_served, degree)
+    return Stretch(which, local, problem, fit, fits, np.inf if family.is_linear else _drift(anchor))
 
 
 def _to_retry(which: Ints, solved: Bools) -> list[Ints]:

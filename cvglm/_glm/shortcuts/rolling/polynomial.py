@@ -1,89 +1,113 @@
-"""The scores of the rows that a block's windows share, as a polynomial in the displacement.
+"""The scores of a window's rows as a polynomial in the displacement, so they need not be visited.
 
 The constant and linear terms are the running sums. The higher ones are small, a hundredth of the
-linear term or less, so their tensors are built in single precision, which is twice as quick and
-leaves an error near 1e-9. The bound on the remainder is that of ``moments``, at a higher degree.
+linear term or less, so they are worked out in single precision, which is twice as quick and leaves
+an error near 1e-9. docs/methods.md derives the bound on the remainder.
 """
+
+from functools import cache
 
 import numpy as np
 
-from cvglm._common.arrays import TILE, Floats, chunks
-from cvglm._glm.linalg import gram, quadratic_forms, row_norms
+from cvglm._common.arrays import TILE, Bools, Floats, Ints, chunks
+from cvglm._glm.linalg import row_dots, row_norms
 from cvglm._glm.shortcuts.anchor import Anchor
-from cvglm._glm.shortcuts.monomials import monomial_count, multiplicities, raise_degree
+from cvglm._glm.shortcuts.monomials import (
+    monomial_count,
+    multiplicities,
+    pair_products,
+    raise_degree,
+)
 from cvglm._glm.shortcuts.taylor import RANGE, expand_scores
 
-_LARGEST_TENSOR = 50_000  # elements; building a larger one costs more than it saves
+_LARGEST_TENSOR = 100_000  # elements; building a larger one costs more than it saves
 _NEGLIGIBLE = 1e-20  # a coefficient this small would underflow in single precision, which is slow
 
 
 def degree_for(p: int) -> int | None:
     """The highest degree that is affordable with ``p`` coefficients."""
-    sizes = {degree: monomial_count(p, 2) * monomial_count(p, degree - 1) for degree in (4, 3, 2)}
+    sizes = {degree: monomial_count(p, 2) * monomial_count(p, degree - 1) for degree in (4, 3)}
     return next((degree for degree, size in sizes.items() if size <= _LARGEST_TENSOR), None)
 
 
 class ScorePolynomial:
     """The terms of degree two and up in the sum of ``z * score(eta + z @ d)`` over some rows.
 
-    The term of degree ``k`` is ``A @ d``, where the symmetric matrix ``A`` is a tensor times the
-    monomials of degree ``k - 1`` in ``d``.
+    Over many rows, the term of degree ``k`` is ``A @ d``, where the symmetric matrix ``A`` is a
+    tensor times the monomials of degree ``k - 1`` in ``d``.
     """
 
     def __init__(self, anchor: Anchor, degree: int) -> None:
-        p, norms = len(anchor.Z), row_norms(anchor.Z.T)
-        expansion, has_weight = expand_scores(anchor, degree), anchor.weights > 0
+        p, norms, has_weight = len(anchor.Z), row_norms(anchor.Z.T), anchor.weights > 0
         self._degree = degree
-        self._radius = RANGE / anchor.sensitivity[has_weight].max()
-        self._bound = gram(anchor.Z.T, expansion.remainder * norms**degree)
         # Rows and displacements are scaled to length one at most, to suit single precision.
+        self._radius = RANGE / anchor.sensitivity[has_weight].max()
         longest = norms[has_weight].max()
         self._Z = (anchor.Z * (has_weight / longest)).astype(np.float32)
-        powers = np.arange(2, degree + 1)[:, None]
-        scaled = expansion.coefficients[2:] * longest**2 * (longest * self._radius) ** (powers - 1)
-        self._coefficients = np.where(np.abs(scaled) < _NEGLIGIBLE, 0, scaled).astype(np.float32)
+        expansion = expand_scores(anchor, degree)
+        remainder = expansion.remainder * (norms / longest) ** (degree - 2)
+        scales = longest**2 * (longest * self._radius) ** np.arange(1, degree + 1)
+        scaled = np.vstack([expansion.coefficients[2:], remainder]) * scales[:, None]
+        scaled = np.where(np.abs(scaled) < _NEGLIGIBLE, 0, scaled).astype(np.float32)
+        self._coefficients = scaled[:-1]  # (degree - 1, n), from the quadratic up
         self._multiplicities = np.concatenate([multiplicities(p, k) for k in range(1, degree)])
         self._tensor = np.zeros((monomial_count(p, 2), len(self._multiplicities)))
         self._rows = slice(0, 0)
-        self._pair_of = np.zeros((p, p), dtype=int)
-        self._pair_of[np.tri(p, dtype=bool)] = np.arange(len(self._tensor))
-        self._pair_of = np.maximum(self._pair_of, self._pair_of.T)
+        self._bound = np.zeros((len(self._tensor), len(self._tensor)))
+        for rows in chunks(len(norms), 2048):
+            pairs = pair_products(self._Z[:, rows])
+            pairs *= np.sqrt(scaled[-1, rows])
+            self._bound += pairs @ pairs.T
 
     def move_to(self, rows: slice) -> None:
-        """Cover these rows, which neither start nor stop before the last ones did."""
+        """Sum the tensor over these rows, which neither start nor stop before the last ones did."""
         if rows.start >= self._rows.stop:
             self._tensor[:], self._rows = 0, slice(rows.start, rows.start)
-        self._add(self._rows.stop, rows.stop, 1)
-        self._add(self._rows.start, rows.start, -1)
-        self._rows = rows
-        self._ready = (self._tensor * self._multiplicities).astype(np.float32)
+        self._tensor += self._sum(self._rows.stop, rows.stop)
+        self._tensor -= self._sum(self._rows.start, rows.start)
+        self._rows, self._ready = rows, (self._tensor * self._multiplicities).astype(np.float32)
 
-    def _add(self, start: int, stop: int, sign: int) -> None:
-        for part in chunks(stop - start, max(256, 4 * TILE // self._tensor.shape[1])):
-            rows = slice(start + part.start, start + part.stop)
-            monomials = self._monomials(self._Z[:, rows], max(self._degree - 1, 2))
-            pairs, column = monomials[1], 0
-            for coefficient, own in zip(self._coefficients[:, rows], monomials, strict=False):
-                self._tensor[:, column : column + len(own)] += (
-                    pairs * (sign * coefficient)
-                ) @ own.T
+    def _sum(self, start: int, stop: int) -> Floats:
+        total = np.zeros_like(self._tensor)
+        for part in chunks(stop - start, max(256, 6 * TILE // total.shape[1])):
+            rows, column = slice(start + part.start, start + part.stop), 0
+            monomials = self._monomials(self._Z[:, rows])
+            for coefficient, own in zip(self._coefficients[:, rows], monomials, strict=True):
+                total[:, column : column + len(own)] += (monomials[1] * coefficient) @ own.T
                 column += len(own)
+        return total
 
-    @staticmethod
-    def _monomials(Z: Floats, degree: int) -> list[Floats]:
+    def _monomials(self, Z: Floats) -> list[Floats]:
         monomials = [Z]
-        for own in range(2, degree + 1):
-            monomials.append(raise_degree(Z, monomials[-1], own))
+        for degree in range(2, self._degree):
+            monomials.append(raise_degree(Z, monomials[-1], degree))
         return monomials
 
-    def at(self, D: Floats) -> Floats:
-        """(p, B)"""
+    def at(self, D: Floats, others: Ints, is_counted: Bools) -> Floats:
+        """(p, B): over the tensor's rows, and those ``others`` that ``is_counted`` (B, others)."""
         scaled = np.ascontiguousarray(D / self._radius, dtype=np.float32)
-        matrices = self._ready @ np.concatenate(self._monomials(scaled, self._degree - 1))
-        return np.einsum("ijb,jb->ib", matrices[self._pair_of], scaled) * np.float64(self._radius)
+        matrices = self._ready @ np.concatenate(self._monomials(scaled))
+        total = np.einsum("ijb,jb->ib", matrices[_pair_places(len(D))], scaled)
+        Z, coefficients = self._Z.take(others, axis=1), self._coefficients.take(others, axis=1)
+        moves = scaled.T @ Z
+        moves *= is_counted
+        values = moves * coefficients[-1]
+        for coefficient in coefficients[-2::-1]:  # Horner's rule
+            values += coefficient
+            values *= moves
+        values *= moves
+        return (total + Z @ values.T).astype(float) * self._radius
 
     def error(self, D: Floats) -> Floats:
         """(B,): a bound on the length of what the polynomial leaves out."""
-        length = row_norms(D.T)
-        bound = length ** (self._degree - 1) * quadratic_forms(D.T, self._bound)
-        return np.where(length <= self._radius, bound, np.inf)
+        scaled = D / self._radius
+        length, pairs = row_norms(scaled.T), pair_products(scaled).T * multiplicities(len(D), 2)
+        bound = length ** (self._degree - 3) * row_dots(pairs @ self._bound, pairs) * self._radius
+        return np.where(length <= 1, bound, np.inf)
+
+
+@cache
+def _pair_places(p: int) -> Ints:
+    """(p, p): where each entry of a symmetric matrix is among the pair products."""
+    lower, higher = np.minimum(*np.indices((p, p))), np.maximum(*np.indices((p, p)))
+    return higher * (higher + 1) // 2 + lower

@@ -23,8 +23,10 @@ class RunningSums:
         self._total = np.zeros(monomial_count(p, 2) + p)
 
     def before(self, ends: Ints) -> Floats:
-        """(terms, len(ends))"""
+        """(terms, len(ends)), or a single column if the ends are all the same."""
         self._advance(int(ends[0]))
+        if ends[-1] == ends[0]:
+            return self._total[:, None]
         sums = np.empty((len(self._total), len(ends)))
         if ends[-1] - ends[0] >= _ROWS_FOR_A_PRODUCT * (len(ends) - 1):
             for place, end in enumerate(ends):
@@ -65,13 +67,6 @@ def _triangle_row(a: int) -> slice:
     return slice(a * (a + 1) // 2, (a + 1) * (a + 2) // 2)
 
 
-def hessian_and_gradient(sums: Floats, p: int) -> tuple[Floats, Floats]:
-    """From one sum to its (p, p) and (p, 1) parts."""
-    lower = np.zeros((p, p))
-    lower[np.tri(p, dtype=bool)] = sums[:-p]
-    return lower + np.tril(lower, -1).T, sums[-p:, None]
-
-
 class WindowHessians:
     """The Hessians of a block of windows, factorised together.
 
@@ -84,11 +79,10 @@ class WindowHessians:
     ) -> None:
         p = len(anchor.Z)
         self.sensitivity = sensitivity
-        sums = to_stops - to_starts
+        sums = np.subtract(to_stops, to_starts, out=np.empty((len(to_stops), len(sensitivity))))
         if anchor.penalty.any():
-            sums += np.append(anchor.penalty[np.tri(p, dtype=bool)], -anchor.penalty_gradient)[
-                :, None
-            ]
+            sums[:-p] += anchor.penalty[np.tri(p, dtype=bool), None]
+            sums[-p:] -= anchor.penalty_gradient[:, None]
         self._inverse_root = _inverse_roots(sums[:-p], p)
         diagonal = np.arange(1, p + 1).cumsum() - 1
         # Two lower bounds on the least eigenvalue: the second is tight near a multiple of I.

@@ -8,10 +8,10 @@ from cvglm._common.arrays import TILE, Bools, Floats, Ints, chunks
 from cvglm._glm.problem import Problem
 from cvglm._glm.shortcuts.anchor import Anchor, anchor_at
 from cvglm._glm.shortcuts.fits import SplitFits
-from cvglm._glm.shortcuts.newton import Gradients, converge
+from cvglm._glm.shortcuts.newton import converge
 from cvglm._glm.shortcuts.passes import DenseCounts, ExactRows
 from cvglm._glm.shortcuts.rolling.polynomial import ScorePolynomial
-from cvglm._glm.shortcuts.rolling.running import RunningSums, WindowHessians, hessian_and_gradient
+from cvglm._glm.shortcuts.rolling.running import RunningSums, WindowHessians
 from cvglm._glm.shortcuts.taylor import BOUND_TOLERANCE
 from cvglm._glm.single import Fit
 from cvglm._splits.windows import Windows
@@ -19,7 +19,8 @@ from cvglm._splits.windows import Windows
 # A linear fit is the anchor plus a correction. If a window's responses are this much smaller than
 # the stretch's largest, the two cancel, and too few digits are left.
 _LEAST_RELATIVE_RESPONSE = 1e-5
-_SPLITS_PER_BLOCK = 256  # with more, the rows that only some of them train on cost too much
+_EDGE_ROWS = 320  # of a block: only some of its windows train on them, so they are taken one by one
+_POLYNOMIAL_PASSES = 8
 
 
 def local_anchor(
@@ -54,7 +55,7 @@ def _largest_held_out(windows: Windows, values: Floats) -> Floats:
 
 
 def solve_stretch(anchor: Anchor, windows: Windows, wanted: Bools, degree: int | None) -> SplitFits:
-    """With a ``degree``, the rows that a block shares are not visited but expanded."""
+    """With a ``degree``, the rows are expanded, and visited only where the bound then fails."""
     p, is_linear = len(anchor.Z), anchor.family.is_linear
     D, solved = np.zeros((p, windows.count)), np.zeros(windows.count, dtype=bool)
     sensitivity = _largest_held_out(windows, anchor.sensitivity)
@@ -69,54 +70,55 @@ def solve_stretch(anchor: Anchor, windows: Windows, wanted: Bools, degree: int |
         if is_linear:
             D[:, block], solved[block] = hessians.first_step, hessians.is_safe & wanted[block]
         else:
-            shared_sums = to_stops[:, 0] - to_starts[:, -1]
             own = _Block(anchor, starts, stops, hessians)
-            D[:, block], solved[block] = own.solve(wanted[block], polynomial, shared_sums)
+            D[:, block], solved[block] = own.solve(wanted[block], polynomial)
     D[:, ~solved] = 0
     return SplitFits(anchor.family, anchor.Z, anchor.eta, np.arange(windows.count), solved, D)
 
 
 def _block_size(windows: Windows, most: int) -> int:
-    rows_per_split = np.ptp(windows.stops) / windows.count
-    most = min(most, max(32, int(_SPLITS_PER_BLOCK / max(rows_per_split, 1))))
+    edge_rows_per_split = (np.ptp(windows.stops) + np.ptp(windows.starts)) / windows.count
+    most = min(most, max(32, int(_EDGE_ROWS / max(edge_rows_per_split, 1))))
     return -(-windows.count // -(-windows.count // most))  # blocks of even size
 
 
 class _Block:
-    """Windows that all train on the ``shared`` rows, and differ at the edges on either side."""
+    """Windows that all train on some shared rows, and differ at the edges on either side."""
 
     def __init__(self, anchor: Anchor, starts: Ints, stops: Ints, hessians: WindowHessians) -> None:
         self._anchor, self._hessians = anchor, hessians
         self._shared = slice(int(starts[-1]), int(max(stops[0], starts[-1])))
         edges = np.r_[starts[0] : self._shared.start, self._shared.stop : stops[-1]]
-        self._edges = ExactRows.select(anchor, edges, anchor.Z.take(edges, axis=1))
-        rows = self._edges.positions
-        self._edge_counts = (rows >= starts[:, None]) & (rows < stops[:, None])
+        self._edges = edges[anchor.weights[edges] > 0]
+        self._trains_on_edge = (self._edges >= starts[:, None]) & (self._edges < stops[:, None])
 
-    def solve(
-        self, wanted: Bools, polynomial: ScorePolynomial | None, shared_sums: Floats
-    ) -> tuple[Floats, Bools]:
+    def solve(self, wanted: Bools, polynomial: ScorePolynomial | None) -> tuple[Floats, Bools]:
+        if polynomial is None:
+            return self._by_passes(wanted, None)
         anchor, hessians = self._anchor, self._hessians
-        D, solved, start = hessians.first_step, np.zeros_like(wanted), None
-        if polynomial is not None and self._shared.stop > self._shared.start:
-            polynomial.move_to(self._shared)
-            hessian, gradient = hessian_and_gradient(shared_sums, len(anchor.Z))
-            expanded = self._with_edges(lambda D, _: gradient - hessian @ D + polynomial.at(D))
-            D, converged = converge(anchor, hessians, expanded, wanted, passes=8)
-            error = polynomial.error(D) * hessians.sensitivity * hessians.amplification
-            solved = converged & (error <= BOUND_TOLERANCE * anchor.residual_size)
-            start = np.where(converged & np.isfinite(error), D, np.nan)
+        polynomial.move_to(self._shared)
+
+        def steps(D: Floats, places: Ints | slice) -> Floats:
+            higher_terms = polynomial.at(D, self._edges, self._trains_on_edge[places])
+            return hessians.first_step[:, places] - D + hessians.solve(higher_terms, places)
+
+        D, converged = converge(anchor, hessians, steps, wanted, passes=_POLYNOMIAL_PASSES)
+        error = polynomial.error(D) * hessians.sensitivity * hessians.amplification
+        solved = converged & (error <= BOUND_TOLERANCE * anchor.residual_size)
         if (left := wanted & ~solved).any():
-            shared = ExactRows.select(anchor, self._shared, anchor.Z[:, self._shared])
-            exact = self._with_edges(lambda D, _: shared.gradients(D, None))
-            closer, converged = converge(anchor, hessians, exact, left, start)
+            start = np.where(converged & np.isfinite(error), D, np.nan)
+            closer, converged = self._by_passes(left, start)
             D, solved = np.where(converged, closer, D), solved | converged
         return D, solved
 
-    def _with_edges(self, of_shared_rows: Gradients) -> Gradients:
-        def gradients(D: Floats, places: Ints | slice) -> Floats:
-            of_edges = self._edges.gradients(D, DenseCounts(self._edge_counts[places]))
-            of_penalty = self._anchor.penalty_gradient[:, None] + self._anchor.penalty @ D
-            return of_shared_rows(D, places) + of_edges - of_penalty
+    def _by_passes(self, wanted: Bools, start: Floats | None) -> tuple[Floats, Bools]:
+        anchor = self._anchor
+        shared = ExactRows.select(anchor, self._shared, anchor.Z[:, self._shared])
+        edges = ExactRows.select(anchor, self._edges, anchor.Z.take(self._edges, axis=1))
 
-        return gradients
+        def steps(D: Floats, places: Ints | slice) -> Floats:
+            scores = shared.gradients(D, None)
+            scores += edges.gradients(D, DenseCounts(self._trains_on_edge[places]))
+            return self._hessians.solve(scores - anchor.penalty_gradient_at(D), places)
+
+        return converge(anchor, self._hessians, steps, wanted, start)
