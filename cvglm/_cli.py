@@ -20,7 +20,7 @@ from cvglm._data.files.lines import SPACES, WIDE_SPACES
 from cvglm._data.files.reading import read_table
 from cvglm._data.files.request import FileOptions
 from cvglm._formula.mentions import wanted_columns
-from cvglm._metrics.costs import COSTS
+from cvglm._metrics.catalogue import COSTS
 from cvglm._results.comparison import Comparison
 from cvglm._results.result import CVResult
 from cvglm._splits.holdout import Holdout

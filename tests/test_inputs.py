@@ -132,7 +132,7 @@ def test_bad_frames_are_refused_by_name(clean, change, words):
         ({"K": 5, "seed": 2**31}, "seed must be"),
         ({"K": 5, "seed": "1"}, "seed must be"),
         ({"cost": "msee"}, "Did you mean 'mse'"),
-        ({"cost": "r2"}, "score"),
+        ({"cost": "calibration_slope"}, "score"),
         ({"cost": "logloss"}, "between 0 and 1"),
         ({"cost": lambda y: 0}, "cost function failed"),
         ({"cost": lambda y, p: None}, "one number"),

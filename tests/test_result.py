@@ -28,9 +28,7 @@ def test_scores_pool_the_predictions(birthwt):
     assert {name: result.score(name) for name in expected} == pytest.approx(expected)
 
 
-def test_auc_is_refused_under_leave_one_out_and_half_without_predictors(birthwt):
-    with pytest.raises(CVGLMError, match="biased"):
-        cv_glm(birthwt, "low ~ age", "binomial").score("auc")
+def test_auc_is_half_without_predictors(birthwt):
     assert cv_glm(birthwt, "low ~ 1", "binomial", K=3, seed=1).score("auc") == 0.5
 
 

@@ -2,16 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cvglm._common.arguments import one_of, yes_or_no
-from cvglm._common.arrays import Bools
+from cvglm._common.arrays import Bools, Floats
+from cvglm._common.wording import counted
 from cvglm._data.frame import Frame
 from cvglm._formula import Scope, frozen, resolve_scope
-from cvglm._metrics.costs import resolve_cost
+from cvglm._metrics.catalogue import resolve_cost
+from cvglm._metrics.classification import read_threshold
 from cvglm._procedures.model import Model, read_model
 from cvglm._splits.reading import columns_of_scheme, read_scheme
 from cvglm._splits.scheme import Scheme
@@ -37,9 +40,10 @@ class Call:
     @classmethod
     def read(cls, given: Mapping[str, Any], formula: Any) -> "Call":
         """``given`` has each argument by its name. ``formula`` may be a fit with data."""
-        progress = given["progress"]
+        progress, threshold = given["progress"], read_threshold(given["threshold"])
         settings = Settings(
-            metric=resolve_cost(given["cost"]),
+            metric=resolve_cost(given["cost"], threshold),
+            threshold=threshold,
             skips_unseen=one_of("unseen", given["unseen"], ["raise", "skip"]) == "skip",
             adjusts=yes_or_no("adjust", given["adjust"]),
             is_naive=one_of("method", given["method"], ["auto", "naive"]) == "naive",
@@ -53,12 +57,29 @@ class Call:
         return cls(dict(given), frame, resolve_scope(given["context"]), scheme, settings)
 
     def model(self, formula: Any, **own: Any) -> Model:
+        return replace(self._unweighted_model(formula, own), score_weights=self._score_weights)
+
+    @cached_property
+    def _score_weights(self) -> Floats | None:
+        if self.given["score_weights"] is None:
+            return None
+        weights = self.frame.numbers(self.given["score_weights"], "score_weights")
+        if (weights < 0).any():
+            negative = counted("row", self.frame.index[weights < 0])
+            raise CVGLMError(
+                f"score_weights are negative at {negative}. They must be zero or more."
+            )
+        return weights
+
+    def _unweighted_model(self, formula: Any, own: Mapping[str, Any]) -> Model:
         options = (own.get(name, self.given[name]) for name in MODEL_OPTIONS)
         family, weights, offset, exposure, ridge = options
         if not isinstance(formula, str):
             offset = exposure if offset is None else offset  # a fit refuses either
             return model_of_fitted(self.frame, self.scope, formula, family, weights, offset, ridge)
         not_predictors = columns_of_scheme(self.scheme, self.given["folds"], self.given["groups"])
+        if isinstance(self.given["score_weights"], str):
+            not_predictors.append(self.given["score_weights"])
         family = "gaussian" if family is None else family
         return read_model(
             self.frame,
@@ -82,9 +103,13 @@ class Call:
             )
         is_wanted = subsets[0] if subsets else np.ones(len(self.frame), dtype=bool)
         is_incomplete = np.any([model.incomplete() for model in models], axis=0) & is_wanted
-        return is_wanted & ~is_incomplete, self.frame.index[is_incomplete]
+        is_kept, weights = is_wanted & ~is_incomplete, self._score_weights
+        if weights is not None and is_kept.any() and not weights[is_kept].any():
+            raise CVGLMError("score_weights are zero on every complete row, so none would count.")
+        return is_kept, self.frame.index[is_incomplete]
 
     def settings_for_later(self) -> Settings:
         """With a copy of a cost function, since what it reads may change after the call."""
         cost = self.given["cost"]
-        return replace(self.settings, metric=resolve_cost(frozen(cost) if callable(cost) else cost))
+        metric = resolve_cost(frozen(cost) if callable(cost) else cost, self.settings.threshold)
+        return replace(self.settings, metric=metric)

@@ -1,49 +1,84 @@
 """Predicted means beside the responses that they predict."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from cvglm._common.arrays import Bools, Floats, Ints
 from cvglm._families import Family
-from cvglm._families.variances import Variance
+from cvglm._glm.dispersion import distribution_of
+from cvglm._procedures.model import Model
+from cvglm._procedures.procedure import Fitted
 from cvglm._splits.splits import Splits
 
-
-@dataclass(frozen=True)
-class Cases:
-    """Responses and their predicted means. ``means`` may have a leading axis for several fits."""
-
-    y: Floats
-    means: Floats
-    complements: Floats | None  # one less each probability, with all its digits; None if not kept
-    weights: Floats  # the model's prior weights
-    variance: Variance  # of the fit on all rows, so that every split's deviance is on one scale
-
-    def __getitem__(self, part: Bools | Ints | slice) -> "Cases":
-        complements = None if self.complements is None else self.complements[part]
-        return Cases(self.y[part], self.means[part], complements, self.weights[part], self.variance)
-
-    def where(self, is_kept: Bools) -> "Cases":
-        return self if is_kept.all() else self[is_kept]
-
-    @property
-    def one_less_means(self) -> Floats:
-        return 1 - self.means if self.complements is None else self.complements
+Rows = TypeVar("Rows", bound="Responses")
 
 
 @dataclass(frozen=True)
 class Responses:
-    """All that ``Cases`` need but the predictions."""
+    """What was observed at some rows, and how much each row counts. Every array is (n,)."""
 
     y: Floats
-    weights: Floats
-    variance: Variance
+    weights: Floats  # the model's prior weights, times the trials where the response counts them
+    family: Family  # of the fit on all rows, so that every split's deviance is on one scale
+    trials: Floats | None = None  # of grouped binomial data, where y is a proportion
+    score_weights: Floats | None = None
 
-    def where(self, is_kept: Bools) -> "Responses":
-        if is_kept.all():
-            return self
-        return Responses(self.y[is_kept], self.weights[is_kept], self.variance)
+    @staticmethod
+    def of_model(model: Model) -> "Responses":
+        response = model.response
+        trials = response.trials
+        if trials is None and model.family.is_binomial and response.success is None:
+            trials = model.weights  # as in R, the weights of a proportion are its trials
+        return Responses(response.y, model.weights, model.family, trials, model.score_weights)
+
+    @staticmethod
+    def of(fitted: Fitted) -> "Responses":
+        """At all of a fit's rows, as its training rows define them."""
+        responses = Responses.of_model(fitted.model)
+        learned = responses.as_learned(fitted.problem.y, fitted.problem.weights)
+        return replace(learned, family=fitted.fit.family)
+
+    def as_learned(self, y: Floats, weights: Floats) -> "Responses":
+        """With one split's own values, since a response such as ``scale(y)`` is learned too."""
+        trials = self.trials
+        if trials is not None and not np.array_equal(weights, self.weights):
+            trials = np.divide(
+                trials * weights, self.weights, trials.copy(), where=self.weights > 0
+            )
+        return replace(self, y=y, weights=weights, trials=trials)
+
+    def arrays(self) -> dict[str, Floats]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+
+    def __getitem__(self: Rows, part: Bools | Ints | slice) -> Rows:
+        return self.with_arrays({name: value[part] for name, value in self.arrays().items()})
+
+    def with_arrays(self: Rows, arrays: dict[str, Floats]) -> Rows:
+        return type(self)(**self.arrays() | arrays, family=self.family)
+
+    def where(self: Rows, is_kept: Bools) -> Rows:
+        return self if is_kept.all() else self[is_kept]
+
+    @property
+    def trial_weights(self) -> Floats | None:
+        """The score weights, for a metric that counts each trial. None if all are one."""
+        if self.trials is None or self.score_weights is None:
+            return self.score_weights if self.trials is None else self.trials
+        return self.trials * self.score_weights
+
+    @property
+    def successes(self) -> Floats:
+        weights = self.trial_weights
+        return self.y if weights is None else weights * self.y
+
+    @property
+    def failures(self) -> Floats:
+        weights = self.trial_weights
+        return 1 - self.y if weights is None else weights * (1 - self.y)
 
     def predicted_by(
         self,
@@ -52,10 +87,50 @@ class Responses:
         rows: Ints | slice = slice(None),
         *,
         with_complements: bool = True,
-    ) -> Cases:
+        dispersion: Floats | float | None = None,
+    ) -> "Cases":
+        """``eta`` is at ``rows``, and so is ``dispersion`` unless it is one number."""
         means, is_kept = family.predict(eta), with_complements and family.is_binomial
-        complements = family.predict_complement(eta, means) if is_kept else None
-        return Cases(self.y[rows], means, complements, self.weights[rows], self.variance)
+        dispersions = distributions = None
+        if dispersion is not None and (distribution := distribution_of(family)) is not None:
+            dispersions = np.broadcast_to(dispersion, means.shape)
+            distributions = np.broadcast_to(np.int8(distribution), means.shape)
+        return Cases(
+            self.y[rows],
+            self.weights[rows],
+            self.family,
+            None if self.trials is None else self.trials[rows],
+            None if self.score_weights is None else self.score_weights[rows],
+            means=means,
+            complements=family.predict_complement(eta, means) if is_kept else None,
+            dispersions=dispersions,
+            distributions=distributions,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cases(Responses):
+    """Responses and their predictions. ``means`` may have a leading axis for several fits."""
+
+    means: Floats
+    complements: Floats | None = None  # one less each probability, with all its digits
+    # The rest of each predicted distribution, kept only for a metric that ``needs_dispersion``.
+    # Under nested cross-validation even the kind of distribution differs from split to split.
+    dispersions: Floats | None = None
+    distributions: Ints | None = None
+
+    @property
+    def one_less_means(self) -> Floats:
+        return 1 - self.means if self.complements is None else self.complements
+
+    def shifted(self, amounts: Floats) -> "Cases":
+        complements = None if self.complements is None else self.complements - amounts
+        return replace(self, means=self.means + amounts, complements=complements)
+
+    @cached_property
+    def predictors(self) -> Floats:
+        """The means, on the scale of the link."""
+        return self.family.link.predictor(self.means)
 
 
 @dataclass(frozen=True)
@@ -74,6 +149,18 @@ class Predictions:
     def scored_sizes(self) -> Ints:
         """How many entries each split has scored."""
         return scored_sizes(self.splits, self.is_scored)
+
+    def scored_entries(self, split: int) -> Ints:
+        entries = self.splits.entries(split)
+        return entries[self.is_scored[entries]]
+
+    def at_entries(self, values: Floats, elsewhere: float = np.nan) -> Floats:
+        """From a value for each scored entry to one for every entry."""
+        if self.is_scored.all():
+            return values
+        padded = np.full(len(self.is_scored), elsewhere)
+        padded[self.is_scored] = values
+        return padded
 
 
 def scored_sizes(splits: Splits, is_scored: Bools) -> Ints:

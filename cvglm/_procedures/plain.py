@@ -16,6 +16,7 @@ from cvglm._glm.problem import Problem
 from cvglm._glm.shortcuts.dispatch import FullFitSolver
 from cvglm._glm.shortcuts.rolling.plan import segments, solve_windows
 from cvglm._procedures.model import Model
+from cvglm._procedures.new_rows import Equation
 from cvglm._procedures.procedure import Batch, Fitted, Procedure, Shortcut
 from cvglm._procedures.sharing import relearned_expressions, rows_with_new_levels, sharing_groups
 from cvglm._splits.partition import Partition
@@ -84,7 +85,11 @@ def _fit_for_shortcut(model: Model, problem: Problem, coding: Coding, splits: Sp
 class _FromFullFit:
     """Every split has the same design, so each is a small change to the fit on all rows."""
 
-    def __init__(self, whole: Fitted) -> None:
+    def __init__(
+        self, whole: Fitted, training: Bools | None = None, relearned: set[Expression] | None = None
+    ) -> None:
+        """``training`` and ``relearned`` are what the design was built with."""
+        self._equation = Equation(whole.model, whole.fit, training, relearned)
         problem = whole.problem
         self._y, self._weights, self._status = problem.y, problem.weights, whole.fit.status
         self._solver = FullFitSolver(problem, whole.fit, whole.eta, whole.leading)
@@ -97,7 +102,7 @@ class _FromFullFit:
     ) -> Iterator[Batch]:
         fits = self._solver.solve(splits, which, workers, is_precise=is_precise)
         if fits is not None:
-            yield Batch(fits, splits, self._y, self._weights, self._status)
+            yield Batch(fits, splits, self._y, self._weights, self._status, anchor=self._equation)
 
 
 @dataclass(frozen=True)
@@ -116,10 +121,11 @@ class _ByDesign:
     def solve(
         self, splits: Splits, which: Ints, workers: Workers, *, is_precise: bool
     ) -> Iterator[Batch]:
-        model = self.model
-        problem, coding = model.problem(splits.training_mask(which[0]), self.relearned)
+        model, training = self.model, splits.training_mask(which[0])
+        problem, coding = model.problem(training, self.relearned)
         whole = _fit_for_shortcut(model, problem, coding, splits)
-        return _FromFullFit(whole).solve(splits, which, workers, is_precise=is_precise)
+        shortcut = _FromFullFit(whole, training, self.relearned)
+        return shortcut.solve(splits, which, workers, is_precise=is_precise)
 
 
 @dataclass(frozen=True)

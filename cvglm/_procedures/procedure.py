@@ -12,10 +12,12 @@ from cvglm._common.arrays import Bools, Floats, Ints
 from cvglm._common.workers import Workers
 from cvglm._formula import Coding
 from cvglm._glm.dispatch import fit_model
+from cvglm._glm.dispersion import dispersion_of, dispersions_of
 from cvglm._glm.problem import Problem
 from cvglm._glm.shortcuts.fits import SplitFits
 from cvglm._glm.single import Fit, Status
 from cvglm._procedures.model import Model
+from cvglm._procedures.new_rows import Equation
 from cvglm._splits.splits import Splits
 
 
@@ -35,6 +37,13 @@ class Fitted:
     def eta(self) -> Floats:
         """(n,): the linear predictor at every row."""
         return self.fit.predictor(self.problem)
+
+    @property
+    def dispersion(self) -> float:
+        """As the training rows give it: see ``_glm.dispersion``."""
+        rows, problem, rank = self.training, self.problem, len(self.fit.basis.kept)
+        y, weights = problem.y[rows], problem.weights[rows]
+        return dispersion_of(self.fit.family, y, weights, self.eta[rows], rank)
 
     def unseen(self, rows: Ints) -> Ints:
         """Those of ``rows`` whose prediction the training rows leave open."""
@@ -68,6 +77,16 @@ class Batch:
     numbers: Ints | None = None
     unseen: Ints = field(default_factory=lambda: np.empty(0, dtype=int))  # held-out rows
     choice: Any = None
+    single: Fitted | None = None  # of a split that was fitted by itself
+    anchor: Equation | None = None  # that the displacements start from; None along windows
+
+    def with_dispersions(self, workers: Workers) -> "Batch":
+        """The same batch, whose fits know the dispersion of their own training rows."""
+        if self.single is not None:
+            dispersions = np.array([self.single.dispersion])
+        else:
+            dispersions = dispersions_of(self.fits, self.splits, self.y, self.weights, workers)
+        return replace(self, fits=replace(self.fits, dispersions=dispersions))
 
     @property
     def which(self) -> Ints:

@@ -6,12 +6,23 @@ import pandas as pd
 from cvglm._common.wording import counted, plural
 from cvglm._results.display import Facts
 from cvglm._validation.outcome import Validation
+from cvglm._validation.pair_out import is_by_pairs
 
 
 def skipped_rows(validation: Validation) -> pd.Index:
     """The labels of the rows that were left out of the costs, in any split."""
     rows = [run.predictions.splits.row_of_entry[~run.is_scored] for run in validation.runs]
     return validation.draw.sample.index[np.unique(np.concatenate(rows))]
+
+
+def cost_in_words(validation: Validation) -> str:
+    metric, threshold = validation.settings.metric, validation.settings.threshold
+    words = metric.name
+    if is_by_pairs(validation, metric):
+        words += ", leave-pair-out"
+    if metric.has_cut_off and threshold != 0.5:
+        words += f", at a threshold of {threshold:g}"
+    return words if validation.full_fit.model.score_weights is None else f"{words}, weighted"
 
 
 def row_facts(validation: Validation, dropped: pd.Index) -> Facts:

@@ -11,20 +11,24 @@ import pandas as pd
 
 from cvglm._common.pickling import PickledByValue
 from cvglm._common.public import public
-from cvglm._common.wording import listed, show
+from cvglm._common.wording import listed, show, warn
 from cvglm._families.variances import NegativeBinomial
-from cvglm._metrics.scores import cost_behind, score_of
+from cvglm._metrics.catalogue import resolve_metric
+from cvglm._metrics.classification import read_threshold
 from cvglm._procedures.model import Model
 from cvglm._results import tables
 from cvglm._results.bootstrap import optimism_table
 from cvglm._results.display import Facts, as_html, as_text, digits
-from cvglm._results.facts import row_facts, skipped_rows
+from cvglm._results.facts import cost_in_words, row_facts, skipped_rows
 from cvglm._results.plots import plot_result
 from cvglm._results.predicting import predict_new_rows
+from cvglm._results.report import confusion_table, report_table
 from cvglm._splits.r_random import RRandom
 from cvglm._validation.fitting import fit_split
-from cvglm._validation.loop import predictions_for
+from cvglm._validation.intervals import intervals
 from cvglm._validation.outcome import Validation
+from cvglm._validation.rescoring import held_out_value
+from cvglm._validation.review import note_on_pooled_ranks
 from cvglm.exceptions import CVGLMError
 
 if TYPE_CHECKING:
@@ -64,13 +68,7 @@ class CVResult(PickledByValue):
     @property
     def repeat_deltas(self) -> pd.DataFrame:
         """Both deltas for each repeat."""
-        validation = self._validation
-        deltas, run = validation.deltas, validation.runs[0]
-        splits = run.predictions.splits
-        if validation.draw.is_random and not splits.is_partition:  # each split is a repeat
-            sums = np.bincount(splits.split_of_entry, np.nan_to_num(run.losses))
-            means = sums / np.where(sizes := run.predictions.scored_sizes, sizes, np.nan)
-            deltas = [(validation.settings.metric.finish(mean), np.nan) for mean in means]
+        deltas = tables.deltas_by_repeat(self._validation)
         index = pd.RangeIndex(1, len(deltas) + 1, name="repeat")
         return pd.DataFrame(deltas, index=index, columns=list(Delta._fields))
 
@@ -173,30 +171,71 @@ class CVResult(PickledByValue):
         return tables.long_table(self._validation)
 
     @public
-    def score(self, metric: str | Callable[[Any, Any], float] = "mse") -> float:
-        """A score of all held-out predictions together.
+    def score(
+        self, metric: str | Callable[..., float] = "mse", threshold: float | None = None
+    ) -> float:
+        """A metric of the held-out predictions. docs/metrics.md lists them.
 
         Parameters
         ----------
         metric : str or function
-            A cost's name, ``"r2"``, ``"accuracy"``, or a function ``metric(y, yhat)``. ``"auc"``
-            is the mean over folds. Repeats of K-fold are scored one by one and averaged.
+            A metric's name, or a function ``metric(y, yhat)``. It is applied to all held-out
+            predictions together, but ``"auc"`` is the mean over folds, or under leave-one-out the
+            leave-pair-out AUC. Repeats of K-fold are scored one by one and averaged.
+        threshold : float, optional
+            A success is predicted above this probability. The default is that of the call.
         """
-        response = self._model.design.response_name
-        repeats = predictions_for(self._validation, cost_behind(metric))
-        return float(np.mean([score_of(metric, own, response) for own in repeats]))
+        resolved = resolve_metric(metric, self._threshold(threshold))
+        value = held_out_value(self._validation, resolved)
+        if (note := note_on_pooled_ranks(self._validation, resolved)) is not None:
+            warn(note)
+        return value
+
+    @public
+    def report(self, threshold: float | None = None, level: float = 0.95) -> pd.DataFrame:
+        """The metrics that suit the family, on the training rows and held out.
+
+        Parameters
+        ----------
+        threshold : float, optional
+            As in ``score``.
+        level : float
+            Of the confidence intervals.
+
+        Returns
+        -------
+        DataFrame
+            For each metric, its ``training`` value for the fit on all rows, its ``held_out`` value
+            as ``score`` gives it, and the ``low`` and ``high`` ends of an interval around that. A
+            value that is undefined for these data is NaN, and a warning says why.
+        """
+        return report_table(self._validation, self._threshold(threshold), level)
+
+    @public
+    def confusion(self, threshold: float | None = None) -> pd.DataFrame:
+        """The confusion matrix: rows are observed and columns are predicted, with failure first.
+
+        It counts trials, times any score weights, and is averaged over repeats of K-fold.
+
+        Parameters
+        ----------
+        threshold : float, optional
+            As in ``score``.
+        """
+        return confusion_table(self._validation, self._threshold(threshold))
+
+    def _threshold(self, given: Any) -> float:
+        return self._validation.settings.threshold if given is None else read_threshold(given)
 
     @property
     def se(self) -> float:
         """The standard error of ``delta.raw``. It allows for groups, repeated rows and time."""
         return self._validation.spread.se
 
+    @public
     def ci(self, level: float = 0.95) -> tuple[float, float]:
-        """A confidence interval around ``delta.raw``."""
-        if not isinstance(level, float | np.floating) or not 0 < level < 1:
-            raise CVGLMError(f"level must be between 0 and 1, such as 0.95, not {show(level)}.")
-        margin = self._validation.spread.margin(level)
-        return self.delta.raw - margin, self.delta.raw + margin
+        """A confidence interval around ``delta.raw``. docs/intervals.md says what it covers."""
+        return intervals([self._validation], level)[0]
 
     @public
     def bootstrap(
@@ -296,7 +335,7 @@ class CVResult(PickledByValue):
         facts = [
             *self._model_facts(),
             *row_facts(self._validation, self.dropped),
-            ("cost", self.cost),
+            ("cost", cost_in_words(self._validation)),
             ("delta", f"{digits(raw)} raw{beside}"),
             ("se", f"{self.se:.4g}"),
         ]

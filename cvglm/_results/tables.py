@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cvglm._validation.outcome import Run, Validation
@@ -17,6 +18,24 @@ def _column(name: str, run: Run) -> Any:
     if name == "fold":
         return splits.labels.take(splits.split_of_entry).to_flat_index().array
     return {"observed": cases.y, "prediction": cases.means, "loss": run.losses}[name].copy()
+
+
+def deltas_by_repeat(validation: Validation) -> list[tuple[float, float]]:
+    """The raw and the adjusted error. Each of several random holdouts is a repeat."""
+    metric, run = validation.settings.metric, validation.runs[0]
+    predictions = run.predictions
+    if predictions.splits.is_partition or not validation.draw.is_random:
+        return validation.deltas
+    raws = np.full(predictions.splits.count, np.nan)
+    with np.errstate(all="ignore"):  # a metric may be undefined on one split
+        for split in np.flatnonzero(predictions.scored_sizes).tolist():
+            entries = predictions.scored_entries(split)
+            # A user's function is not called again, since what it reads may have changed.
+            is_kept = not metric.is_by_row
+            raws[split] = (
+                run.losses[entries[0]] if is_kept else metric.value(predictions.cases[entries])
+            )
+    return [(raw, np.nan) for raw in raws.tolist()]
 
 
 def by_repeat(validation: Validation, name: str) -> Any:

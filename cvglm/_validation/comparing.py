@@ -103,8 +103,7 @@ def compare(
         for note, labels in labels_by_note.items()
     ]
     if is_higher_better is None:
-        responses = Responses(first.response.y, first.weights, first.family.variance)
-        is_higher_better = settings.metric.is_higher_better(responses)
+        is_higher_better = settings.metric.is_higher_better(Responses.of_model(first))
     return Ranking({label: own for label, (own, _) in answers.items()}, is_higher_better, notes)
 
 
@@ -126,6 +125,9 @@ def _validate_one(
 
 
 def refuse_different_scales(candidates: Candidates, settings: Settings) -> None:
+    for label, own in candidates.items():
+        with naming_candidate(label):
+            settings.metric.check(own.model)
     (first_label, first), *others = ((label, own.model) for label, own in candidates.items())
     for label, model in others:
         pair = f"Candidates {show(first_label)} and {show(label)}"
@@ -137,13 +139,5 @@ def refuse_different_scales(candidates: Candidates, settings: Settings) -> None:
                 "different scales. Keep one response; for a log scale, use a family with "
                 "link=log."
             )
-        is_same_scale = first.family.variance == model.family.variance and np.array_equal(
-            first.weights, model.weights
-        )
-        has_own_theta = first.family.estimates_theta or model.family.estimates_theta
-        if settings.metric.is_weighted and (has_own_theta or not is_same_scale):
-            raise CVGLMError(
-                f"{pair} differ in family, theta or weights, so their deviances are on "
-                "different scales. Use cost='mse' or 'mae', or one family such as "
-                "'negative.binomial(2)'."
-            )
+        if (objection := settings.metric.objection_to_comparing(first, model)) is not None:
+            raise CVGLMError(f"{pair} {objection}")

@@ -93,6 +93,7 @@ def _batch_of_one(procedure: Procedure, splits: Splits, split: int, *, is_precis
         numbers=None if own is splits else np.array([split]),
         unseen=fitted.unseen(held_out),
         choice=fitted.choice,
+        single=fitted,
     )
 
 

@@ -8,14 +8,15 @@ import numpy as np
 from cvglm._common.arrays import Bools, Floats, Ints
 from cvglm._common.workers import Stage
 from cvglm._glm.single import Status
-from cvglm._metrics.metric import Metric
-from cvglm._metrics.predictions import Cases, Predictions, Responses
+from cvglm._metrics.metric import Metric, weighted_mean
+from cvglm._metrics.predictions import Predictions, Responses
 from cvglm._procedures.procedure import Fitted, Procedure
 from cvglm._splits.scheme import Draw
 from cvglm._splits.splits import Splits
 from cvglm._validation.diagnosis import failed_fit, name_splits, unseen_rows
 from cvglm._validation.fitting import Fitter, Kept, Read
 from cvglm._validation.outcome import FullFit, Run, Settings, Validation
+from cvglm._validation.pair_out import with_pairs
 from cvglm._validation.reading import Reader, Reading
 
 
@@ -27,6 +28,7 @@ class _Start:
     full_fit: FullFit
     responses: Responses
     eta: Floats
+    dispersion: float | None  # if the metric needs it
     unseen_rows: Ints  # with no weight, and of a kind that no other row is
 
 
@@ -34,8 +36,7 @@ def validate(
     procedure: Procedure, draw: Draw, settings: Settings, skipped: list[Bools] | None = None
 ) -> Validation:
     """``skipped`` has, for each repeat, entries that are left out of every cost."""
-    model = procedure.model
-    settings.metric.check_response(model.response.y, model.design.response_name)
+    settings.metric.check(procedure.model)
     tasks = []
     for repeat, splits in enumerate(draw.repeats):
         is_unseen = np.zeros(splits.entry_count, bool) if skipped is None else skipped[repeat]
@@ -45,24 +46,35 @@ def validate(
         tasks.append((splits, is_unseen))
     start = _start(procedure, draw.repeats[0], settings.within(len(tasks)))
     runs = list(settings.workers.map(_run, start, tasks, Stage.REPEATS))
-    return Validation(procedure, draw, settings, start.full_fit, runs)
+    validation = Validation(procedure, draw, settings, start.full_fit, runs)
+    del start  # its design need not stay in memory beside that of the pairs
+    return with_pairs(validation)
 
 
-def _start(procedure: Procedure, splits: Splits, settings: Settings) -> _Start:
+def fit_whole(procedure: Procedure, splits: Splits, metrics: list[Metric]) -> Fitted:
+    """The fit on all rows, settled exactly if a prediction lies at one of the metrics' cut-offs."""
     whole = procedure.fit_all_rows(splits)
     if whole.fit.status == Status.FAILED:
         raise failed_fit(whole.model, "all rows")
-    responses = Responses(whole.problem.y, whole.problem.weights, whole.fit.family.variance)
-    if settings.metric.has_cut_off and settings.metric.is_on_edge(_cases(whole, responses)).any():
-        whole = whole.sharpened()
+    if stepped := [metric for metric in metrics if metric.has_cut_off]:
+        cases = Responses.of(whole).predicted_by(
+            whole.fit.family, whole.eta, with_complements=False
+        )
+        if any(metric.is_on_edge(cases).any() for metric in stepped):
+            return whole.sharpened()
+    return whole
+
+
+def _start(procedure: Procedure, splits: Splits, settings: Settings) -> _Start:
+    whole = fit_whole(procedure, splits, [settings.metric])
+    responses = Responses.of(whole)
+    dispersion = whole.dispersion if settings.metric.needs_dispersion else None
     unseen = whole.unseen(np.flatnonzero(responses.weights == 0))
     full_fit, eta = FullFit.of(whole), whole.eta  # before the shortcut overwrites the matrix
     shortcut = None if settings.is_naive else procedure.shortcut(whole, splits)
-    return _Start(Fitter(procedure, shortcut, settings), full_fit, responses, eta, unseen)
-
-
-def _cases(whole: Fitted, responses: Responses) -> Cases:
-    return responses.predicted_by(whole.fit.family, whole.eta, with_complements=False)
+    return _Start(
+        Fitter(procedure, shortcut, settings), full_fit, responses, eta, dispersion, unseen
+    )
 
 
 def _run(start: _Start, task: tuple[Splits, Bools]) -> Run:
@@ -73,7 +85,7 @@ def _run(start: _Start, task: tuple[Splits, Bools]) -> Run:
     readings: list[Reading] = []
     while True:
         _refuse_unseen(procedure, splits, is_unseen, settings)
-        reader = Reader(splits, ~is_unseen, start.responses.variance, settings)
+        reader = Reader(splits, ~is_unseen, start.responses, settings)
         # An unseen row leaves the other splits' costs on all rows too, so those are done again.
         if reader.adjusts or not readings:
             readings = fitter.fit(splits, np.flatnonzero(reader.sizes), reader.read)
@@ -85,30 +97,32 @@ def _run(start: _Start, task: tuple[Splits, Bools]) -> Run:
     has_failed = (_by_split(readings, "statuses", splits) == Status.FAILED) & (reader.sizes > 0)
     if has_failed.any():
         raise failed_fit(procedure.model, name_splits(procedure.model, splits, has_failed))
-    predictions = reader.predictions(readings, start.responses)
-    if len(on_edge := _splits_on_edge(predictions, settings.metric)):
+    predictions = reader.predictions(readings)
+    if len(on_edge := splits_on_edge(predictions, settings.metric)):
         readings += fitter.fit(splits, on_edge, reader.read, is_precise=True)
-        predictions = reader.predictions(readings, start.responses)
+        predictions = reader.predictions(readings)
     return _score(start, reader, readings, predictions)
 
 
 def _score(start: _Start, reader: Reader, readings: list[Reading], predictions: Predictions) -> Run:
     """R's two deltas."""
     splits, is_scored, metric = reader.splits, reader.is_scored, reader.settings.metric
-    losses = metric.losses(predictions)
-    raw = float(np.mean(losses if is_scored.all() else losses[is_scored]))
+    assessment = metric.assess(predictions)
     # Under a partition a skipped row leaves every cost. Elsewhere it may be scored in other splits.
     is_counted = (
         is_scored if splits.is_partition else ~np.isin(np.arange(splits.n), start.unseen_rows)
     )
     fitted = start.responses.predicted_by(
-        start.full_fit.family, start.eta, with_complements=metric.needs_complements
+        start.full_fit.family,
+        start.eta,
+        with_complements=metric.needs_complements,
+        dispersion=start.dispersion,
     )
     training_error = metric.pooled(fitted.where(is_counted))
     bias = np.nan
     if reader.adjusts:
         costs = _by_split(readings, "all_row_costs", splits)
-        bias = training_error - costs @ reader.sizes / reader.sizes.sum()
+        bias = training_error - weighted_mean(costs, reader.shares)
     choices = None
     if readings[0].choice is not None or start.full_fit.choice is not None:
         choices = np.full(splits.count, None, dtype=object)
@@ -116,11 +130,10 @@ def _score(start: _Start, reader: Reader, readings: list[Reading], predictions: 
             choices[reading.which] = np.fromiter([reading.choice], dtype=object)
     invalid = np.unique(np.concatenate([reading.invalid_entries for reading in readings]))
     statuses = _by_split(readings, "statuses", splits)
-    adjusted = float(raw + bias)
+    adjusted = float(assessment.value + bias)
     return Run(
         predictions,
-        losses,
-        raw,
+        assessment,
         adjusted,
         training_error,
         statuses,
@@ -143,7 +156,7 @@ def _refuse_unseen(
         raise unseen_rows(procedure, splits, is_unseen)
 
 
-def _splits_on_edge(predictions: Predictions, metric: Metric) -> Ints:
+def splits_on_edge(predictions: Predictions, metric: Metric) -> Ints:
     if not metric.has_cut_off:
         return np.empty(0, dtype=int)
     return np.unique(predictions.splits.split_of_entry[metric.is_on_edge(predictions.cases)])
@@ -159,21 +172,18 @@ def replay(validation: Validation, read: Read[Kept]) -> Iterator[list[Kept]]:
         yield fitter.fit(run.predictions.splits, np.flatnonzero(run.predictions.scored_sizes), read)
 
 
-def predictions_for(validation: Validation, metric: Metric) -> list[Predictions]:
-    """Each repeat's predictions, with those that lie at this metric's cut-off settled exactly."""
-    settings = replace(validation.settings, adjusts=False)
-    start, settled = None, []
-    for run in validation.runs:
-        predictions = run.predictions
-        if metric != settings.metric and len(on_edge := _splits_on_edge(predictions, metric)):
-            splits = predictions.splits
-            start = start or _start(validation.procedure, splits, settings)
-            reader = Reader(splits, run.is_scored, start.responses.variance, settings)
-            readings = start.fitter.fit(splits, on_edge, reader.read, is_precise=True)
-            means = predictions.cases.means.copy()
-            for reading in readings:
-                means[reading.entries] = reading.cases.means
-            means[~run.is_scored] = np.nan
-            predictions = replace(predictions, cases=replace(predictions.cases, means=means))
-        settled.append(predictions)
-    return settled
+def predict_again(
+    validation: Validation, metric: Metric, wanted: list[Ints], *, is_precise: bool
+) -> list[Predictions]:
+    """Each repeat's predictions, with its ``wanted`` splits fitted again and read for a metric."""
+    repeats = [run.predictions for run in validation.runs]
+    if not any(map(len, wanted)):
+        return repeats
+    settings = replace(validation.settings, metric=metric, adjusts=False)
+    start = _start(validation.procedure, repeats[0].splits, settings)
+    for repeat, (old, which) in enumerate(zip(repeats, wanted, strict=True)):
+        if len(which):
+            reader = Reader(old.splits, old.is_scored, start.responses, settings)
+            readings = start.fitter.fit(old.splits, which, reader.read, is_precise=is_precise)
+            repeats[repeat] = reader.predictions(readings, old.cases)
+    return repeats

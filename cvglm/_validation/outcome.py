@@ -1,6 +1,6 @@
 """What goes into the validation loop besides the procedure and the splits, and what comes out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ from cvglm._common.arrays import Bools, Floats, Ints
 from cvglm._common.workers import Workers
 from cvglm._families import Family
 from cvglm._glm.single import Status
-from cvglm._metrics.metric import Metric
+from cvglm._metrics.metric import Assessment, Metric
 from cvglm._metrics.predictions import Predictions
 from cvglm._metrics.uncertainty import Contributions, Spread
 from cvglm._procedures.model import Model
@@ -25,6 +25,7 @@ class Settings:
     adjusts: bool
     is_naive: bool
     workers: Workers
+    threshold: float = 0.5  # the default for other metrics than the cost
 
     def within(self, task_count: int) -> "Settings":
         """For the work inside one of several tasks."""
@@ -52,16 +53,24 @@ class FullFit:
 
 @dataclass(frozen=True)
 class Run:
-    """One pass over one set of splits. Its three errors have had no root taken."""
+    """One pass over one set of splits. Its errors have had no root taken."""
 
     predictions: Predictions
-    losses: Floats  # by entry
-    raw: float
+    assessment: Assessment
     adjusted: float
     training_error: float
     statuses: Ints  # by split
     choices: Any  # by split, as an array of objects; None if the procedure chooses nothing
     invalid_entries: Ints  # whose predictor gives no valid mean
+
+    @property
+    def raw(self) -> float:
+        return self.assessment.value
+
+    @property
+    def losses(self) -> Floats:
+        """By entry, without their weights."""
+        return self.assessment.losses
 
     @property
     def is_scored(self) -> Bools:
@@ -77,6 +86,8 @@ class Validation:
     settings: Settings
     full_fit: FullFit
     runs: list[Run]
+    # Costly results that do not depend on the metric, and so are shared when it is replaced.
+    cache: dict[str, Any] = field(default_factory=dict)
 
     @property
     def deltas(self) -> list[tuple[float, float]]:
@@ -94,7 +105,7 @@ class Validation:
 
     @property
     def contributions(self) -> Contributions:
-        losses, draw = [run.losses for run in self.runs], self.draw
+        losses, draw = [run.assessment.contributions for run in self.runs], self.draw
         return Contributions.of(losses, draw.repeats, self.settings.metric, draw.sample.groups)
 
     @cached_property

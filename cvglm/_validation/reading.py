@@ -9,7 +9,6 @@ import numpy as np
 from cvglm._common.arrays import Bools, Floats, Ints
 from cvglm._common.workers import Workers
 from cvglm._families import Family
-from cvglm._families.variances import Variance
 from cvglm._glm.single import Status
 from cvglm._metrics.predictions import Cases, Predictions, Responses, scored_sizes
 from cvglm._procedures.procedure import Batch
@@ -38,24 +37,36 @@ class Reading:
 class Reader:
     splits: Splits
     is_scored: Bools  # by entry
-    variance: Variance  # of the fit on all rows
+    responses: Responses  # as the fit on all rows has them
     settings: Settings
 
     @cached_property
     def sizes(self) -> Ints:
         return scored_sizes(self.splits, self.is_scored)
 
+    @cached_property
+    def shares(self) -> Floats:
+        """Each split's weight in the adjustment: that of the rows that it holds out."""
+        weights = self.settings.metric.weights(self.responses)
+        if weights is None:
+            return self.sizes
+        return np.bincount(self.splits.split_of_entry, weights * self.is_scored, self.splits.count)
+
     @property
     def adjusts(self) -> bool:
-        """R's adjustment is defined only for a partition."""
-        return self.settings.adjusts and self.splits.is_partition
+        return self.settings.adjusts and self.settings.metric.can_adjust(self.splits)
 
     def read(self, batch: Batch, workers: Workers) -> Reading:
+        if self.settings.metric.needs_dispersion:
+            batch = batch.with_dispersions(workers)
         fits, which = batch.fits, batch.which
         entries, rows, eta = batch.held_out(self.splits)
         is_whole = self.splits.is_partition and len(entries) == self.splits.n
-        responses = Responses(batch.y, batch.weights, self.variance)
-        cases = responses.predicted_by(fits.family, eta, slice(None) if is_whole else rows)
+        own, in_data = (slice(None),) * 2 if is_whole else (rows, self.splits.rows_of(entries))
+        held_out = self.responses[in_data].as_learned(batch.y[own], batch.weights[own])
+        cases = held_out.predicted_by(
+            fits.family, eta, dispersion=self._dispersions(batch, entries)
+        )
         unseen = entries[np.isin(rows, batch.unseen)] if len(batch.unseen) else entries[:0]
         statuses = np.full(len(fits.which), batch.status, dtype=np.int8)
         statuses[list(fits.limits)] = Status.SEPARATED
@@ -64,8 +75,8 @@ class Reader:
         if self.adjusts and batch.status != Status.FAILED and not self.is_scored[unseen].any():
             costs = self.settings.metric.on_all_rows(
                 fits.on_rows(self.is_scored),
-                responses.where(self.is_scored),
-                self.sizes[which],
+                self.responses.as_learned(batch.y, batch.weights).where(self.is_scored),
+                self.shares[which],
                 workers,
             )
         invalid = entries[_outside_domain(fits.family, eta)]
@@ -73,26 +84,25 @@ class Reader:
             which, statuses[fits.solved], costs, batch.choice, entries, cases, unseen, invalid
         )
 
-    def predictions(self, readings: list[Reading], observed: Responses) -> Predictions:
-        """Of two readings of an entry, the later counts. ``observed`` is for those with none."""
-        count = self.splits.entry_count
+    def _dispersions(self, batch: Batch, entries: Ints) -> Floats | None:
+        """That of each entry's split."""
+        if not self.settings.metric.needs_dispersion or batch.fits.dispersions is None:
+            return None
+        places = np.searchsorted(batch.which, self.splits.split_of_entry[entries])
+        return batch.fits.dispersions[batch.fits.solved][places]
 
-        def joined(name: str, empty: Floats) -> Floats:
-            for reading in readings:
-                empty[reading.entries] = getattr(reading.cases, name)
-            return empty
-
-        cases = readings[0].cases
+    def predictions(self, readings: list[Reading], earlier: Cases | None = None) -> Predictions:
+        """Of two readings of an entry, the later counts. ``earlier`` is for those with none."""
+        count, cases = self.splits.entry_count, readings[0].cases
         if len(readings) > 1 or not np.array_equal(readings[0].entries, np.arange(count)):
-            has_complements = all(own.cases.complements is not None for own in readings)
-            y, weights = (self.splits.at_entries(v) for v in (observed.y, observed.weights))
-            cases = Cases(
-                joined("y", y.copy()),
-                joined("means", np.full(count, np.nan)),
-                joined("complements", np.full(count, np.nan)) if has_complements else None,
-                weights,
-                self.variance,
-            )
+            parts = [reading.cases.arrays() for reading in readings]
+            known = (earlier or self.responses[self.splits.row_of_entry]).arrays()
+            joined = {}
+            for name in set(parts[0]).intersection(*parts):
+                joined[name] = known[name].copy() if name in known else np.full(count, np.nan)
+                for reading, part in zip(readings, parts, strict=True):
+                    joined[name][reading.entries] = part[name]
+            cases = Cases(**joined, family=cases.family)
         if not self.is_scored.all():
             cases = replace(cases, means=np.where(self.is_scored, cases.means, np.nan))
         return Predictions(self.splits, cases, self.is_scored)

@@ -5,7 +5,9 @@ import numpy as np
 from cvglm._common.wording import listed, plural
 from cvglm._families.variances import NegativeBinomial
 from cvglm._glm.single import Status
-from cvglm._metrics.own_function import OwnFunction
+from cvglm._metrics.auc import AUC
+from cvglm._metrics.metric import Metric, times_weights
+from cvglm._metrics.own_function import RANKS_ADVICE, OwnFunction
 from cvglm._validation.diagnosis import name_entries, name_splits
 from cvglm._validation.outcome import Run, Validation
 from cvglm.exceptions import CVGLMError
@@ -18,26 +20,32 @@ def review(validation: Validation) -> list[str]:
     """One warning for each cause, from the first repeat that has it."""
     notes = _notes_on_full_fit(validation)
     for run in reversed(validation.runs):
-        _refuse_non_finite(validation, run)
+        refuse_non_finite(validation, run)
         notes |= _notes_on_run(validation, run)
     return list(notes.values())
 
 
-def _refuse_non_finite(validation: Validation, run: Run) -> None:
+def refuse_non_finite(validation: Validation, run: Run) -> None:
     model, metric = validation.full_fit.model, validation.settings.metric
     splits, means = run.predictions.splits, run.predictions.cases.means
-    is_adjusted = validation.settings.adjusts and splits.is_partition
-    is_bad = run.is_scored & ~(np.isfinite(run.losses) & np.isfinite(means))
+    is_adjusted = validation.settings.adjusts and metric.can_adjust(splits)
+    is_bad = run.is_scored & ~(np.isfinite(run.assessment.contributions) & np.isfinite(means))
+    if not np.isfinite(run.raw):
+        is_bad = run.is_scored & ~(np.isfinite(run.losses) & np.isfinite(means))
+        if np.isfinite(means[is_bad]).all() and (reason := metric.why_undefined(run.predictions)):
+            raise CVGLMError(f"{metric.name!r} is undefined, because {reason}")
     if not is_bad.any() and (np.isfinite(run.adjusted) or not is_adjusted):
         return
     where = "all rows, for the bias adjustment"
     if is_bad.any():
         where = f"held-out {name_entries(model, splits, is_bad)}"
     if isinstance(metric, OwnFunction) and np.isfinite(means[is_bad]).all():
+        advice = metric.advice_on_small_folds(is_one_row=splits.entry_count == splits.count)
+        raise CVGLMError(f"The cost function gave NaN or infinity on {where}. {advice}")
+    if not is_bad.any() and metric.has_cut_off:
         raise CVGLMError(
-            f"The cost function gave NaN or infinity on {where}. It is applied to each fold by "
-            "itself, and a measure such as R² is undefined on one row: pass it to score(), which "
-            "pools the predictions."
+            f"{metric.name!r} is undefined for a fit on {where}: it predicts no success. Pass a "
+            "lower threshold, or adjust=False."
         )
     shown = f", with the predictions {listed(means[is_bad].round(6), 3)}" if is_bad.any() else ""
     raise CVGLMError(
@@ -88,7 +96,9 @@ def _notes_on_run(validation: Validation, run: Run) -> dict[str, str]:
             "A log or logit link keeps predictions in range."
         )
     metric = validation.settings.metric
-    if isinstance(metric, OwnFunction) and splits.entry_count == splits.count:
+    if (note := note_on_pooled_ranks(validation, metric)) is not None:
+        notes["pooled"] = note
+    elif isinstance(metric, OwnFunction) and splits.entry_count == splits.count:
         pooled = metric.pooled(run.predictions.scored)
         if not np.isclose(pooled, run.raw, rtol=1e-6, atol=0):
             notes["pooled"] = (
@@ -99,6 +109,28 @@ def _notes_on_run(validation: Validation, run: Run) -> dict[str, str]:
     return notes
 
 
+def note_on_pooled_ranks(validation: Validation, metric: Metric) -> str | None:
+    """A warning about ranking predictions that each come from a fit of their own.
+
+    Reference: Airola, Pahikkala, Waegeman, De Baets and Salakoski (2011), "An experimental
+    comparison of cross-validation techniques for estimating the area under the ROC curve",
+    Computational Statistics and Data Analysis 55.
+    """
+    is_own, model = isinstance(metric, OwnFunction), validation.full_fit.model
+    has_remedy = is_own or (model.response.success is not None and metric != AUC)
+    if not (validation.draw.repeats[0].is_leave_one_out and has_remedy):
+        return None
+    if not metric.depends_only_on_ranks:
+        return None
+    subject = "The function" if is_own else repr(metric.name)
+    remedy = RANKS_ADVICE if is_own else "Use 'auc', which leaves out each pair; Gini is 2 AUC - 1."
+    return (
+        f"{subject} depends only on ranks, and ranks pooled over one-row folds are biased: leaving "
+        "out a high response lowers its own prediction, so that a model with no predictors gets "
+        f"an AUC of 0, not 0.5. {remedy}"
+    )
+
+
 def _share_at_limit(validation: Validation, run: Run) -> str:
     """A sentence on how much of the error comes from held-out rows at their limit."""
     splits, cases = run.predictions.splits, run.predictions.cases
@@ -107,10 +139,13 @@ def _share_at_limit(validation: Validation, run: Run) -> str:
         run.statuses[splits.split_of_entry] == Status.SEPARATED
     )
     count, losses = int(is_at_limit.sum()), np.abs(run.losses)
+    if run.assessment.weights is not None:
+        losses = times_weights(losses, run.assessment.weights)
     if not count:
         return "No held-out prediction is one of them. "
     subject = f"{plural(count, 'held-out prediction')} {'is' if count == 1 else 'are'} there"
-    if not validation.contributions.is_by_row:  # the cost is not a sum over rows
+    metric = validation.settings.metric
+    if not validation.contributions.is_by_row or metric.direction != -1:  # no sum of rows' errors
         return f"{subject}. "
     share = losses[is_at_limit].sum() / (np.nansum(losses) or 1)
     return f"{subject}, making up {share:.1%} of the error. "

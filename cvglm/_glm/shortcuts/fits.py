@@ -30,6 +30,8 @@ class SplitFits:
     solved: Bools  # (B,): the rest are to be fitted one by one, and their displacement is zero
     displacements: Floats
     limits: dict[int, Limit] = field(default_factory=dict)  # by place in ``which``
+    dispersions: Floats | None = None  # (B,), once they are known: see ``_glm.dispersion``
+    whitening: Floats | None = None  # (p, p), as in ``Anchor``; None for a single fit
 
     @classmethod
     def of_one(cls, family: Family, eta: Floats, split: int) -> "SplitFits":
@@ -95,7 +97,17 @@ class SplitFits:
             for place, limit in self.limits.items()
         }
         Z, eta = self.Z.compress(rows, axis=1), self.eta[rows]
-        return SplitFits(self.family, Z, eta, self.which, self.solved, self.D, limits)
+        return SplitFits(
+            self.family,
+            Z,
+            eta,
+            self.which,
+            self.solved,
+            self.D,
+            limits,
+            self.dispersions,
+            self.whitening,
+        )
 
     def linear_sums(self, weights: Floats) -> Floats:
         """(B,): the weighted sum of the moves that each split makes to the rows' predictors."""

@@ -39,6 +39,10 @@ class _Range:
     node_count: int
     score_tolerance: float  # an error in a score that moves its root by a negligible amount
 
+    def at(self, points: Floats) -> Floats:
+        """The alphas at these points of [-1, 1]."""
+        return self.low + (self.high - self.low) * (points + 1) / 2
+
 
 def solve_splits_with_theta(
     problem: Problem, fit: Fit, leading: Ints | None, splits: Splits, which: Ints, workers: Workers
@@ -52,7 +56,7 @@ def solve_splits_with_theta(
     alphas = _alpha_range(anchor, splits, which)
     nodes = chebyshev.chebpts2(alphas.node_count)
     displacements, scores, solved = [], [], np.ones(len(which), dtype=bool)
-    for alpha in alphas.low + (alphas.high - alphas.low) * (nodes + 1) / 2:
+    for alpha in alphas.at(nodes):
         there = _anchor_on_a_copy(problem, fit_at_alpha(problem, alpha, leading, fit), leading)
         if there is None or there.Z.shape != anchor.Z.shape:
             return None
@@ -76,7 +80,17 @@ def solve_splits_with_theta(
     # A series whose last term is not small has not converged, as when an outlier bends the path.
     solved &= row_norms(last_term.T) * anchor.sensitivity.max() < _LAST_TERM_TOLERANCE
     D[:, ~solved] = 0
-    return SplitFits(anchor.family, anchor.Z, anchor.eta, which, solved, D, fixed.limits)
+    return SplitFits(
+        anchor.family,
+        anchor.Z,
+        anchor.eta,
+        which,
+        solved,
+        D,
+        fixed.limits,
+        alphas.at(root),
+        anchor.whitening,
+    )
 
 
 def _anchor_on_a_copy(problem: Problem, fit: Fit, leading: Ints | None) -> Anchor | None:

@@ -63,6 +63,19 @@ def expanded_totals(fits: SplitFits, function: RowFunction) -> tuple[Floats, Flo
     return totals, np.where(is_in_range & np.isfinite(bounds), bounds, np.inf)
 
 
+def squared_error_totals(fits: SplitFits, y: Floats, weights: Floats) -> Floats:
+    """(B,): the weighted squared errors of a linear model, whose expansion has no remainder."""
+    errors = fits.eta - y
+    changes = 2 * fits.linear_sums(weights * errors) + fits.square_sums(weights)
+    return weights @ errors**2 + changes
+
+
+def held_out_totals(fits: SplitFits, splits: Splits, function: RowFunction) -> Floats:
+    """(B,): the totals over the rows that each split of a partition holds out."""
+    rows, eta = fits.held_out(splits)
+    return np.bincount(splits.split_of_entry[rows], function(rows, eta), splits.count)[fits.which]
+
+
 def training_totals(
     fits: SplitFits, splits: Splits, function: RowFunction, tolerance: float, workers: Workers
 ) -> Floats:
@@ -70,9 +83,7 @@ def training_totals(
     totals, is_loose = np.zeros(len(fits.which)), fits.solved.copy()
     if splits.is_partition and is_worth_expanding(fits):
         totals, bounds = expanded_totals(fits, function)
-        rows, eta = fits.held_out(splits)
-        own = np.bincount(splits.split_of_entry[rows], function(rows, eta), splits.count)
-        totals -= own[fits.which]
+        totals -= held_out_totals(fits, splits, function)
         is_loose &= bounds > tolerance
     loose = np.flatnonzero(is_loose)
     totals[loose] = direct_totals(fits, function, loose, workers, trained_by=splits)

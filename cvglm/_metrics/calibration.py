@@ -1,0 +1,114 @@
+"""The calibration slope and intercept, from a GLM of the response on the held-out predictor.
+
+The slope is the predictor's coefficient, and is 1 for calibrated predictions. The intercept is from
+a fit with the predictor as an offset, and is 0 for them.
+
+Reference: Cox (1958), "Two further applications of a model for binary regression", Biometrika 45.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cvglm._common.arrays import Floats
+from cvglm._glm.dispatch import fit_model
+from cvglm._glm.problem import Problem
+from cvglm._glm.single import Status
+from cvglm._metrics.metric import Metric
+from cvglm._metrics.predictions import Cases, Predictions, Responses
+
+# Newton's method squares its error, so after a step that is this small next to the scale of the
+# coefficients, the error is about 1e-12.
+_LAST_STEP = 1e-6
+_MOST_STEPS = 8
+_CONSTANT = 1e-10  # relative: predictors with no more spread than this differ only by rounding
+
+
+@dataclass(frozen=True)
+class Calibration(Metric):
+    """Both fits have the predictor as an offset, so that zero coefficients are a good start."""
+
+    name: str
+    has_slope: bool
+    direction = None
+
+    def _fit_weights(self, cases: Cases) -> Floats:
+        weights = cases.trial_weights
+        return cases.weights if cases.score_weights is None or weights is None else weights
+
+    def _columns(self, cases: Cases, eta: Floats) -> Floats:
+        """(1 or 2, n) at these predictors. The coefficient that is wanted comes last."""
+        if not self.has_slope:
+            return np.ones((1, len(eta)))
+        return np.array([np.ones(len(eta)), eta - cases.predictors.mean()])
+
+    def _coefficients(self, cases: Cases) -> Floats:
+        """NaN if there is no finite maximum."""
+        cases = cases.where(self._fit_weights(cases) > 0)
+        eta, undefined = cases.predictors, np.full(1 + self.has_slope, np.nan)
+        if not len(eta) or not np.isfinite(eta).all():
+            return undefined
+        if self.has_slope and np.ptp(eta) <= _CONSTANT * np.abs(cases.family.linear_range(eta[:1])):
+            return undefined
+        columns, weights = self._columns(cases, eta), self._fit_weights(cases)
+        if (beta := _by_newton(cases, columns, weights)) is not None:
+            return beta
+        problem = Problem(columns.T, cases.y, weights, eta, np.zeros(len(columns)), cases.family, 0)
+        fit = fit_model(problem, np.ones(len(eta), dtype=bool))
+        is_found = fit.status in (Status.CONVERGED, Status.BOUNDARY) and not fit.basis.null.size
+        return fit.coefficients(problem) if is_found else undefined
+
+    def pooled(self, cases: Cases) -> float:
+        return float(self._coefficients(cases)[-1] + self.has_slope)
+
+    def weights(self, responses: Responses) -> None:
+        """The weights are those of the fit, and each row's loss has its own in it."""
+
+    def losses(self, cases: Cases, moved: Cases) -> Floats:
+        weights, beta = self._fit_weights(cases), self._coefficients(cases)
+        is_counted = weights > 0
+        if np.isnan(beta).any():
+            return np.full(len(weights), np.nan)
+        cases, moved, weights = (
+            cases.where(is_counted),
+            moved.where(is_counted),
+            weights[is_counted],
+        )
+        columns = self._columns(cases, cases.predictors)
+        fitted = cases.predictors + beta @ columns
+        _, curvature = cases.family.derivatives(cases.y, fitted, observed=True)
+        sensitivity = np.linalg.pinv((columns * (weights * curvature)) @ columns.T)[-1]
+        columns = self._columns(cases, moved.predictors)
+        scores = weights * cases.family.score(cases.y, moved.predictors + beta @ columns)
+        influence = np.zeros(len(is_counted))
+        influence[is_counted] = len(is_counted) * scores * (sensitivity @ columns)
+        return beta[-1] + self.has_slope + influence
+
+    def why_undefined(self, predictions: Predictions) -> str:
+        return (
+            "the GLM of the response on the held-out predictor has no finite maximum. The "
+            "predictions are constant or not valid means, or they separate the responses."
+        )
+
+
+def _by_newton(cases: Cases, columns: Floats, weights: Floats) -> Floats | None:
+    """Plain Newton steps, far quicker than the full solver. None if they need its care."""
+    family, beta, eta = cases.family, np.zeros(len(columns)), cases.predictors
+    weighted = columns * weights
+    for _ in range(_MOST_STEPS):
+        score, curvature = family.derivatives(cases.y, eta, observed=True)
+        hessian = (weighted * curvature) @ columns.T
+        if not (hessian[0, 0] > 0 and np.linalg.det(hessian) > 0):
+            return None
+        step = np.linalg.solve(hessian, weighted @ score)
+        moves = step @ columns
+        beta, eta = beta + step, eta + moves
+        if family.is_bounded and not family.is_valid(eta).all():
+            return None
+        if family.is_linear or np.abs(moves / family.linear_range(eta)).max() < _LAST_STEP:
+            return beta
+    return None
+
+
+CALIBRATION_INTERCEPT = Calibration("calibration_intercept", has_slope=False)
+CALIBRATION_SLOPE = Calibration("calibration_slope", has_slope=True)

@@ -1,0 +1,51 @@
+"""Predictions in order, for the metrics that depend only on their ranks."""
+
+import numpy as np
+
+from cvglm._common.arrays import Floats
+
+# Predictions that are equal in exact arithmetic must tie, whatever rounding the solver left in
+# them. This is relative to their distance from the nearest of 0 and 1, and at most to their range.
+_SAME_PREDICTION = 1e-9
+_ROUNDING = 1e-14  # relative to the prediction itself, for when all of them are the same
+
+
+class Ordering:
+    """Values sorted once, into *levels* of those that tie."""
+
+    def __init__(self, values: Floats, *, is_exact: bool = False) -> None:
+        self._values, self._order = values, np.argsort(values)
+        ordered = values[self._order]
+        slack: Floats | float = 0.0
+        if not is_exact:
+            size = np.abs(ordered[1:])
+            scale = np.minimum(size, np.abs(1 - ordered[1:]))
+            slack = _SAME_PREDICTION * np.minimum(scale, max(ordered[-1] - ordered[0], 1))
+            slack = slack + _ROUNDING * size
+        self._ordered = ordered
+        self._starts = np.flatnonzero(np.append(True, np.diff(ordered) > slack))
+
+    def _by_level(self, amounts: Floats) -> Floats:
+        ordered = amounts[self._order]
+        return (
+            ordered if len(self._starts) == len(ordered) else np.add.reduceat(ordered, self._starts)
+        )
+
+    def concordance(self, first: Floats, second: Floats) -> float:
+        """The sum over pairs (i, j) of ``first[i] * second[j] * sign(values[i] - values[j])``."""
+        amounts = self._by_level(second)
+        up_to = amounts.cumsum()
+        return float(self._by_level(first) @ (2 * up_to - amounts - up_to[-1]))
+
+    def balance(self, amounts: Floats, at: Floats) -> Floats:
+        """For each of ``at``, the sum of the amounts that rank below it less those above it."""
+        running = np.append(0, self._by_level(amounts).cumsum())
+        sizes = np.diff(self._starts, append=len(self._order))
+        if at is self._values:
+            below = np.empty(len(at), dtype=int)
+            below[self._order] = np.repeat(np.arange(len(sizes)), sizes)
+            up_to = below + 1
+        else:
+            below = np.searchsorted(self._ordered[self._starts + sizes - 1], at, side="left")
+            up_to = np.searchsorted(self._ordered[self._starts], at, side="right")
+        return running[below] + running[up_to] - running[-1]
