@@ -10,27 +10,26 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvglm._common.arrays import Floats
-from cvglm._common.workers import Stage
-from cvglm._procedures.plain import work_of_fits
+from cvglm._glm.shortcuts.pairs.tally import NO_PAIRS, Tally
 from cvglm._procedures.procedure import Procedure
 from cvglm._validation.outcome import Settings
-from cvglm._validation.pairs.refits import name_pair, refit_pairs
+from cvglm._validation.pairs.limit import MOST_WORK, LimitedWorkers
+from cvglm._validation.pairs.limit import TooManyPairsError as TooManyPairsError
+from cvglm._validation.pairs.refits import name_pair
+from cvglm._validation.pairs.tallying import tally_pairs
 from cvglm.exceptions import CVGLMError
-
-MOST_WORK = 1e12  # in the unit of ``Workers.expect``: about two hours
-
-
-class TooManyPairsError(CVGLMError):
-    """The pairs that need a fit of their own would take too long."""
 
 
 @dataclass(frozen=True)
 class PairAuc:
-    """The arrays are (n,). A placement is NaN for a row that is in no pair on that side."""
+    """The arrays are (n,). A share is NaN for a row that is in no pair on that side."""
 
     auc: float
-    success_placements: Floats  # the share of the failures that the row's successes outrank
-    failure_placements: Floats  # the share of the successes that outrank the row's failures
+    # The share of the failures that the row's successes outrank, and of the successes that outrank
+    # its failures. In both a tie counts half.
+    success_placements: Floats
+    failure_placements: Floats
+    success_ties: Floats  # the share of the failures that the row's successes tie with
     # What each row adds to the AUC, to first order. They sum to zero, and the sum of their squares
     # is the variance that treats the fits as fixed.
     contributions: Floats
@@ -43,33 +42,44 @@ def leave_pair_out(
     failures: Floats,
     most_work: float = MOST_WORK,
 ) -> PairAuc:
-    """Row ``i`` against row ``j`` counts ``successes[i] * failures[j]``, and a row ties itself."""
-    n = procedure.model.n
-    rows, columns = np.flatnonzero(successes), np.flatnonzero(failures)
-    count = len(rows) * len(columns)
-    if work_of_fits(count, n) > most_work:
-        raise TooManyPairsError(f"The AUC needs {count:,} separate fits. Pass K=10.")
-    settings.workers.expect(Stage.SINGLE_FITS, count, n, work_of_fits(count, n))
-    pairs = np.column_stack([np.repeat(rows, len(columns)), np.tile(columns, len(rows))])
-    pairs = pairs[pairs[:, 0] != pairs[:, 1]]
+    """Row ``i`` against row ``j`` counts ``successes[i] * failures[j]``, and a row ties itself.
+
+    It raises ``TooManyPairsError`` as soon as it foresees more than ``most_work``.
+    """
+    # Only shares matter, and the products of very large or small weights leave floating point.
+    tally = Tally.empty(*(own / (own.max() or 1.0) for own in (successes, failures)))
     with np.errstate(all="ignore"):
-        orders = refit_pairs(procedure, pairs, settings.workers)
-        is_open = np.isnan(orders)
-        if is_open.any() and not settings.skips_unseen:
+        if successes.any() and failures.any():
+            workers = LimitedWorkers(settings.workers, most_work)
+            tally_pairs(procedure, tally, workers, is_naive=settings.is_naive)
+        if tally.open_pairs and not settings.skips_unseen:
             raise CVGLMError(
-                f"Cannot rank {name_pair(procedure, pairs[is_open][0])}. Pass unseen='skip'."
+                f"Cannot rank {name_pair(procedure, tally.open_pairs[0][0])} for the AUC: when "
+                "both are held out, the other rows say nothing about a term in which they differ. "
+                "Merge rare levels or drop the term, or pass unseen='skip' to leave out such pairs."
             )
-        (first, second), orders = pairs.T, np.nan_to_num(orders)
-        met = failures.sum() - np.bincount(first, is_open * failures[second], n)
-        meeting = successes.sum() - np.bincount(second, is_open * successes[first], n)
-        over = 0.5 + np.bincount(first, orders * failures[second], n) / met / 2
-        under = 0.5 + np.bincount(second, orders * successes[first], n) / meeting / 2
-        total = successes @ met
-        auc = 0.5 + float((successes[first] * failures[second]) @ orders / total / 2)
-        parts = np.nansum([successes * met * (over - auc), failures * meeting * (under - auc)], 0)
+        return _summarise(tally)
+
+
+def _summarise(tally: Tally) -> PairAuc:
+    successes, failures, n = tally.successes, tally.failures, len(tally.successes)
+    first, second = np.concatenate([NO_PAIRS, *tally.open_pairs]).T
+    # How much of the other class each row has been ranked against.
+    met_by_success = failures.sum() - np.bincount(first, failures[second], n)
+    met_by_failure = successes.sum() - np.bincount(second, successes[first], n)
+    total = successes @ met_by_success
+    # The mean order runs from -1 to 1. Where all pairs are tied it is exactly zero.
+    mean_order = successes @ tally.as_success / total
+    contributions = successes * (tally.as_success - mean_order * met_by_success)
+    contributions += failures * (tally.as_failure - mean_order * met_by_failure)
+
+    def share(weights: Floats, values: Floats) -> Floats:
+        return np.where(weights > 0, values.clip(0, 1), np.nan)
+
     return PairAuc(
-        auc,
-        np.where(successes > 0, over, np.nan),
-        np.where(failures > 0, under, np.nan),
-        parts / total,
+        auc=float(np.clip((1 + mean_order) / 2, 0, 1)),
+        success_placements=share(successes, (1 + tally.as_success / met_by_success) / 2),
+        failure_placements=share(failures, (1 + tally.as_failure / met_by_failure) / 2),
+        success_ties=share(successes, tally.tied / met_by_success),
+        contributions=contributions / total / 2,
     )

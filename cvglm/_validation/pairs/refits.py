@@ -5,8 +5,7 @@ import numpy as np
 from cvglm._common.arrays import Floats, Ints, chunks
 from cvglm._common.wording import counted
 from cvglm._common.workers import Stage, Workers
-from cvglm._families import Family
-from cvglm._glm.shortcuts.pairs.order import CLOSE, gaps_under, order_of
+from cvglm._glm.shortcuts.pairs.order import CLOSE, gaps_under, link_direction, order_of
 from cvglm._glm.single import Status
 from cvglm._procedures.procedure import Procedure
 from cvglm._validation.diagnosis import failed_fit
@@ -26,6 +25,8 @@ def _refit_each(procedure: Procedure, pairs: Ints) -> list[float]:
 
 
 def _refit(procedure: Procedure, pair: Ints) -> float:
+    if pair[0] == pair[1]:  # a row of several trials, whose successes tie with its own failures
+        return 0.0
     training = np.ones(procedure.model.n, dtype=bool)
     training[pair] = False
     try:
@@ -38,12 +39,6 @@ def _refit(procedure: Procedure, pair: Ints) -> float:
     if 0 < abs(gap[0]) < CLOSE:
         gap = gaps_under(fitted.sharpened().fit, fitted.problem, pair[:1], pair[1:])
     return float(order_of(gap)[0]) * link_direction(fitted.fit.family)
-
-
-def link_direction(family: Family) -> float:
-    """+1 if the mean rises with the predictor, and -1 if it falls."""
-    low, high = family.link.predictor(np.array([0.25, 0.75]))
-    return float(np.sign(high - low))
 
 
 def name_pair(procedure: Procedure, pair: Ints) -> str:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from cvglm._common.arrays import Bools, Floats, Ints
+from cvglm._families import Family
 from cvglm._glm.problem import Problem
 from cvglm._glm.single import Fit
 from cvglm._glm.tolerances import OFF_THE_SPAN
@@ -16,6 +17,12 @@ CLOSE = 1e-6
 def order_of(gaps: Floats) -> Floats:
     """+1, -1, or 0 for a tie. NaN stays NaN."""
     return np.sign(gaps) * (np.abs(gaps) > TIE)
+
+
+def link_direction(family: Family) -> float:
+    """+1 if the mean rises with the predictor, and -1 if it falls."""
+    low, high = family.link.predictor(np.array([0.25, 0.75]))
+    return float(np.sign(high - low))
 
 
 def gaps_under(fit: Fit, problem: Problem, first: Ints, second: Ints) -> Floats:
