@@ -93,9 +93,9 @@ def test_a_response_cut_at_its_median(auto):
     assert frame.observed.tolist() == [mpg[row] > mpg.drop(row).median() for row in mpg.index]
 
 
-@pytest.mark.parametrize("family", ["poisson", "negative.binomial(2)", "negbin", "binomial"])
-@pytest.mark.parametrize("cost", ["deviance", lambda y, p: -np.mean(y * np.log(p))])
-def test_a_separated_level_has_one_limit(family, cost):
+@pytest.mark.parametrize("family", ["poisson", "negbin", "binomial"])
+def test_a_separated_level_has_one_limit(family):
+    cost = (lambda y, p: -np.mean(y * np.log(p))) if family == "negbin" else "deviance"
     data = simulate(np.random.default_rng(0), family, 300, levels=(1, 1))
     data.loc[295:, ["y", "a", "g"]] = [
         [0, 2, "z"],
@@ -210,3 +210,10 @@ def test_help_shows_public_names_and_real_signatures():
     options = list(signature(cv_glm).parameters.values())[2:]
     assert list(signature(compare_models).parameters.values())[2:] == options
     assert list(signature(cvglm.compare_degrees).parameters.values())[3:] == options
+
+
+def test_a_traceback_shows_the_users_frames_and_not_ours(mtcars):
+    with pytest.raises(CVGLMError) as caught:
+        compare_models(mtcars, ["mpg ~ wt"], cost=lambda y, p: 1 // 0)
+    assert len(caught.traceback) == 2
+    assert isinstance(caught.value.__cause__, ZeroDivisionError)

@@ -64,7 +64,9 @@ def test_values_from_r(weekly, auto):
     shuffled, yearly = auto.sample(frac=1, random_state=0), RollingOrigin(5, time="year")
     by_year = cv_glm(shuffled, "mpg ~ weight + year", "Gamma(link=log)", folds=yearly)
     found = [result.delta.raw for result in (one_step, volume, by_year)]
-    assert found == pytest.approx(R_VALUES, rel=1e-8)
+    assert found == pytest.approx(
+        [0.246884797471346, 0.915103183030847, 13.7670883306181], rel=1e-8
+    )
     frame = by_year.to_frame()
     assert frame.time.tolist() == shuffled.year[frame.index].tolist() == sorted(frame.time)
 
@@ -174,7 +176,7 @@ def test_learned_terms_share_stretches(slow_routes):
 )
 def test_nested_never_sees_the_future(weekly, folds):
     template, gap, window = (
-        "Volume ~ poly(Year, {degree})",
+        "Volume ~ Year + poly(Lag1, {degree})",
         folds.gap,
         getattr(folds, "window", None),
     )

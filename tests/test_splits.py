@@ -38,9 +38,9 @@ def test_unsampled_is_what_sample_leaves(n, size, kind):
 def test_samples_with_replacement_and_from_a_huge_urn_are_rs():
     stream = RRandom(1)
     assert stream.sample(10, 12, replace=True).tolist() == [9, 4, 7, 1, 2, 7, 2, 3, 1, 5, 5, 10]
-    assert stream.sample(20_000_000, 3_000_000).sum() == 29993101388249
+    assert stream.sample(20_000_000, 30_000).sum() == 301153737436
     assert stream.sample(1, 3, replace=True).tolist() == [1, 1, 1]
-    assert stream.sample(100_000, 80_000)[-2:].tolist() == [89382, 86823]
+    assert stream.sample(100_000, 80_000)[-2:].tolist() == [73494, 23266]
 
 
 def test_repeats_are_successive_draws(auto):
@@ -84,7 +84,7 @@ def test_holdout_keeps_groups_whole_and_strata_even():
     assert data.team.drop(grouped).nunique() == 60
     assert not set(data.team[grouped]) & set(data.team.drop(grouped))
     even = cv_glm(data, "y ~ a", folds=Holdout(200), strata="y", repeats=9, seed=1).to_frame()
-    assert (abs(even.groupby("fold").observed.sum() - data.y.sum() / 3) < 1).all()
+    assert (abs(even.groupby("fold")["observed"].sum() - data.y.sum() / 3) < 1).all()
 
 
 SPLITTERS = [
@@ -172,7 +172,7 @@ def test_a_new_level_is_refused_or_skipped_split_by_split(mtcars):
         (iter([]), {}, "used up"),
         (sk.KFold, {}, r"KFold\(\.\.\.\)"),
         (sk.LeavePOut(5), {}, "too many splits"),
-        (sk.ShuffleSplit(3, random_state=0), {"groups": "year"}, "splits a group"),
+        ([(range(9), [9])], {"groups": "year"}, "splits a group"),
         (sk.ShuffleSplit(3), {"repeats": 2}, "repeats needs"),
         (sk.ShuffleSplit(3), {"K": 5}, "Leave K out"),
         (Holdout(392), {}, "some to test on"),

@@ -15,7 +15,7 @@ Returned = TypeVar("Returned")
 
 
 def public(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:
-    """Names a misspelt argument, and turns a lack of memory into an error with a remedy."""
+    """Names a misspelt argument, shortens tracebacks, and gives a lack of memory a remedy."""
     known = inspect.signature(function).parameters.keys() - {"self"}
 
     @functools.wraps(function)
@@ -25,6 +25,13 @@ def public(function: Callable[Parameters, Returned]) -> Callable[Parameters, Ret
         try:
             with np.errstate(all="ignore"):  # whatever is not finite is found and named afterwards
                 return function(*arguments, **keywords)
+        except CVGLMError as error:
+            # Its message says it all, so our own frames are dropped. The user's exception, if one
+            # of their functions failed, is kept.
+            cause = error.__cause__
+            while isinstance(cause, CVGLMError):
+                cause = cause.__cause__
+            raise error.with_traceback(None) from cause
         except MemoryError as error:
             raise CVGLMError(
                 f"There is not enough memory for this job ({error}). Use fewer rows, terms, levels "

@@ -41,6 +41,7 @@ class Stretch:
     fits: SplitFits
     # The squared move of a typical predictor for each row that changes, times the rows squared.
     drift: float = np.inf
+    is_convex: bool = False  # only then is its fit a safe start for the next
 
 
 def segments(windows: Windows, which: Ints) -> list[Ints]:
@@ -114,7 +115,7 @@ def _solve(
         fitted = local.training_mask(local.count // 2)
     if not problem.weights[fitted].any():
         return None
-    has_start = last is not None and last.problem.X.shape[1] == problem.X.shape[1]
+    has_start = last and last.is_convex and last.problem.X.shape[1] == problem.X.shape[1]
     fit = fit_model(problem, fitted, start=last.fit if last and has_start else None)
     if family.estimates_theta:  # each window is then a change to the fit on the stretch's rows
         if fit.basis.unseen(problem.X).any():
@@ -127,7 +128,8 @@ def _solve(
         return None
     anchor, is_served = found
     fits = solve_stretch(anchor, local, is_served, degree)
-    return Stretch(which, local, problem, fit, fits, np.inf if family.is_linear else _drift(anchor))
+    drift = np.inf if family.is_linear else _drift(anchor)
+    return Stretch(which, local, problem, fit, fits, drift, anchor.is_convex)
 
 
 def _to_retry(which: Ints, solved: Bools) -> list[Ints]:
