@@ -15,6 +15,7 @@ import pandas as pd
 from cvglm import __version__
 from cvglm._api.calls import cv_glm
 from cvglm._api.comparisons import compare_degrees, compare_models
+from cvglm._api.templates import filled
 from cvglm._data.files.dates import DATE_ORDERS
 from cvglm._data.files.lines import SPACES, WIDE_SPACES
 from cvglm._data.files.reading import read_table
@@ -29,10 +30,19 @@ from cvglm.exceptions import CVGLMError
 
 Outcome = CVResult | Comparison
 
-_PASSED_ON = "family K seed cost strata groups repeats weights offset ridge unseen n_jobs"
 # The flags that name a column: of labels that say which rows belong together, or of values.
 _LABEL_FLAGS = ("folds", "strata", "groups")
-_VALUE_FLAGS = ("weights", "offset")
+_VALUE_FLAGS = {
+    "weights": "prior weights, for the fit",
+    "offset": "added to the linear predictor",
+    "exposure": "its log is added to the offset",
+    "score_weights": "weights for the metrics",
+}
+_PASSED_ON = [
+    *_VALUE_FLAGS,
+    *("family", "K", "seed", "cost", "threshold", "strata", "groups", "repeats"),
+    *("ridge", "unseen", "n_jobs"),
+]
 _ROLLING_FLAGS = {
     "horizon": "periods to test on (default: 1)",
     "step": "periods between origins (default: the horizon)",
@@ -51,6 +61,9 @@ _AS_FLAGS = {
         "Write it as dates such as 2024-01-31, or as numbers"
     ),
     "unseen='skip'": "--unseen skip",
+    "cost='nll'": "--cost nll",
+    "with exposure=": "with --exposure",
+    "with strata= the response": "with --strata and the response",
     "ridge=1": "--ridge 1",
     "family='binomial'": "--family binomial",
     "of the data.\n": "of the data. If the file has no header, pass --names.\n",
@@ -108,14 +121,15 @@ def _parser() -> argparse.ArgumentParser:
         default="gaussian",
         help="in R's spelling, such as binomial or 'Gamma(link=log)'",
     )
-    add("--degrees", type=_degrees, help="values for {degree} in the formula, such as 1-10")
-    for name in _VALUE_FLAGS:
-        add(f"--{name}", metavar="COLUMN")
+    add("--degrees", type=_degrees, help="values for {degree}, {df} or the like, such as 1-10")
+    for name, meaning in _VALUE_FLAGS.items():
+        add(f"--{name.replace('_', '-')}", metavar="COLUMN", help=meaning)
     add("--ridge", type=float, default=0.0, help="L2 penalty")
     add = parser.add_argument_group("cross-validation").add_argument
     add("-K", type=int, help="number of folds (default: leave-one-out)")
     add("--seed", type=int, help="as in R's set.seed")
-    add("--cost", default="mse", choices=list(COSTS))
+    add("--cost", default="mse", choices=COSTS, metavar="NAME", help=", ".join(COSTS))
+    add("--threshold", type=float, default=0.5, help="a success is predicted above this")
     for name in _LABEL_FLAGS:
         add(f"--{name}", metavar="COLUMN")
     add(
@@ -149,8 +163,10 @@ def _parser() -> argparse.ArgumentParser:
     add("--names", type=_names, metavar="A,B,C", help="column names, for a file with no header")
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
     add = parser.add_argument_group("output").add_argument
+    add("--report", action="store_true", help="add the metrics that suit the family")
     add("--json", action="store_true", help="print JSON")
     add("--plot", metavar="FILE", help="save a plot, such as errors.png")
+    add("--plot-kind", metavar="KIND", help="calibration, roc, lift, predictions or time")
     return parser
 
 
@@ -162,7 +178,9 @@ def _read(arguments: argparse.Namespace) -> pd.DataFrame:
     def columns(flags: Sequence[str]) -> list[str]:
         return [name for flag in flags if isinstance(name := getattr(arguments, flag), str)]
 
-    formulas = [formula.replace("{degree}", "1") for formula in arguments.formula]
+    formulas = arguments.formula
+    if arguments.degrees is not None:
+        formulas = [filled(formula, 1) for formula in formulas]
     wanted = wanted_columns(
         formulas, columns(_LABEL_FLAGS), columns([*_VALUE_FLAGS, "time", "holdout"])
     )
@@ -183,52 +201,76 @@ def _folds(arguments: argparse.Namespace) -> Any:
 
 
 def _run(arguments: argparse.Namespace) -> Outcome:
-    options = {name: getattr(arguments, name) for name in _PASSED_ON.split()}
+    options = {name: getattr(arguments, name) for name in _PASSED_ON}
     options |= {"folds": _folds(arguments), "context": {}}  # a formula sees only the file's columns
-    data = _read(arguments)
     formulas = arguments.formula
+    is_comparison = len(formulas) > 1 or arguments.degrees is not None
+    if arguments.plot_kind is not None and (is_comparison or not arguments.plot):
+        raise CVGLMError("--plot-kind needs --plot with a file name, and a single model.")
     if arguments.degrees is not None:
         if len(formulas) > 1:
             raise CVGLMError("--degrees takes one formula, with {degree} in it.")
-        return compare_degrees(data, formulas[0], arguments.degrees, **options)
+        return compare_degrees(_read(arguments), formulas[0], arguments.degrees, **options)
     if any("{degree}" in formula for formula in formulas):
         raise CVGLMError("The formula has {degree} in it. Pass the values, as in --degrees 1-10.")
+    data = _read(arguments)
     if len(formulas) == 1:
         return cv_glm(data, formulas[0], **options)
     return compare_models(data, formulas, **options)
 
 
-def _as_json(outcome: Outcome) -> dict[str, Any]:
-    def finite(values: dict[str, Any]) -> dict[str, Any]:
-        return {
-            k: None if isinstance(v, float) and not math.isfinite(v) else v
-            for k, v in values.items()
-        }
+def _finite(values: dict[Any, Any]) -> dict[Any, Any]:
+    """JSON has no NaN or infinity."""
+    return {
+        k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in values.items()
+    }
 
+
+def _as_json(outcome: Outcome) -> dict[str, Any]:
     if isinstance(outcome, Comparison):
         models = [
             {
                 "label": label,
                 **_as_json(result),
-                **finite(outcome.table.loc[label, ["diff", "diff_se"]].to_dict()),
+                **_finite(outcome.table.loc[label, "diff":].drop("n_params").to_dict()),
             }
             for label, result in outcome.results.items()
         ]
         return {"best": outcome.best, "best_1se": outcome.best_1se, "models": models}
     names = "formula family cost K seed n n_dropped method success n_params se"
-    facts = finite({name: getattr(outcome, name) for name in names.split()})
-    return {"delta": finite(outcome.delta._asdict()), **facts, "skipped": outcome.skipped.tolist()}
+    facts = _finite({name: getattr(outcome, name) for name in names.split()})
+    return {"delta": _finite(outcome.delta._asdict()), **facts, "skipped": outcome.skipped.tolist()}
 
 
-def _save_plot(outcome: Outcome, path: str) -> None:
-    figure: Any = outcome.plot().figure
+def _print(outcome: Outcome, arguments: argparse.Namespace) -> None:
+    """The report of a comparison is that of its best candidate."""
+    report = None
+    if arguments.report:
+        result = outcome.results[outcome.best] if isinstance(outcome, Comparison) else outcome
+        report = result.report()
+    if arguments.json:
+        described = _as_json(outcome)
+        if report is not None:
+            described["report"] = {k: _finite(row) for k, row in report.to_dict("index").items()}
+        print(json.dumps(described, indent=2))
+        return
+    print(outcome)
+    if report is not None:
+        subject = f" on {outcome.best}" if isinstance(outcome, Comparison) else ""
+        print(f"\nReport{subject}, with 95% intervals")
+        print(report.rename_axis(None).to_string(float_format="{:.4g}".format))
+
+
+def _save_plot(outcome: Outcome, path: str, kind: str | None) -> None:
+    axes = outcome.plot() if isinstance(outcome, Comparison) else outcome.plot(kind=kind)
+    figure: Any = axes.figure
     try:
         figure.savefig(path, dpi=150)
     except (OSError, ValueError) as error:
         raise CVGLMError(f"Cannot write the plot to {path}: {error}.") from None
 
 
-def _report(kind: str, message: object) -> None:
+def _complain(kind: str, message: object) -> None:
     text = str(message)
     for python, flag in _AS_FLAGS.items():
         text = text.replace(python, flag)
@@ -239,15 +281,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_intermixed_args(argv)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _report("warning", message)
+            warnings.showwarning = lambda message, *_, **__: _complain("warning", message)
             # The reader reads such a column again, with one type for the whole file.
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             outcome = _run(arguments)
-            print(json.dumps(_as_json(outcome), indent=2) if arguments.json else outcome)
+            _print(outcome, arguments)
             if arguments.plot:
-                _save_plot(outcome, arguments.plot)
+                _save_plot(outcome, arguments.plot, arguments.plot_kind)
     except CVGLMError as error:
-        _report("error", error)
+        _complain("error", error)
         return 1
     except KeyboardInterrupt:
         return 130

@@ -22,7 +22,7 @@ def cv_glm(
     family: Any = None,
     K: int | None = None,
     *,
-    cost: str | Callable[[Any, Any], Any] = "mse",
+    cost: str | Callable[..., Any] = "mse",
     seed: int | RRandom | np.random.Generator | None = None,
     folds: Any = None,
     strata: Any = None,
@@ -58,8 +58,9 @@ def cv_glm(
         The number of folds, moved as in R to one that divides the rows evenly enough. The default
         is leave-one-out.
     cost : str or function
-        ``"mse"``, ``"rmse"``, ``"mae"``, ``"misclass"``, ``"logloss"``, ``"deviance"``, or a
-        function ``cost(y, yhat)`` of numpy arrays that returns a number.
+        A metric's name, such as ``"mse"``, ``"mae"``, ``"nll"``, ``"misclass"`` or ``"auc"``
+        (docs/metrics.md lists them), or a function ``cost(y, yhat)`` of numpy arrays that returns
+        a number.
     seed : int, RRandom or numpy Generator, optional
         An int gives the folds that R draws after ``set.seed(seed)``. By default a fresh seed is
         drawn, and kept on the result.
@@ -72,6 +73,14 @@ def cv_glm(
         How many times to draw K folds, or a ``Holdout``. The results are averaged.
     weights, offset : column name or vector, optional
         R's prior weights, and an addition to the linear predictor. A Series is aligned by label.
+    exposure : column name or vector, optional
+        Its log is added to the offset, so that a log link models a rate.
+    score_weights : column name or vector, optional
+        Makes every metric a weighted one, as scikit-learn's ``sample_weight`` does. The fit does
+        not use them. A cost function gets them by a parameter ``weights`` or ``sample_weight``.
+    threshold : float
+        A success is predicted above this probability, for ``"misclass"``, ``"f1"`` and the like.
+        It is also the default of the result's ``score``, ``report`` and ``confusion``.
     ridge : float
         Adds ``ridge * sum(beta**2) / 2`` to half the deviance. The intercept is free.
     unseen : {"raise", "skip"}

@@ -21,7 +21,7 @@ from cvglm._metrics.predictions import Cases, Predictions, Responses
 # coefficients, the error is about 1e-12.
 _LAST_STEP = 1e-6
 _MOST_STEPS = 8
-_CONSTANT = 1e-10  # relative: predictors with no more spread than this differ only by rounding
+_CONSTANT = 1e-12  # relative: predictors with no more spread than this differ only by rounding
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,6 @@ class Calibration(Metric):
     has_slope: bool
     direction = None
 
-    def _fit_weights(self, cases: Cases) -> Floats:
-        weights = cases.trial_weights
-        return cases.weights if cases.score_weights is None or weights is None else weights
-
     def _columns(self, cases: Cases, eta: Floats) -> Floats:
         """(1 or 2, n) at these predictors. The coefficient that is wanted comes last."""
         if not self.has_slope:
@@ -44,13 +40,13 @@ class Calibration(Metric):
 
     def _coefficients(self, cases: Cases) -> Floats:
         """NaN if there is no finite maximum."""
-        cases = cases.where(self._fit_weights(cases) > 0)
+        cases = cases.where(cases.fit_weights > 0)
         eta, undefined = cases.predictors, np.full(1 + self.has_slope, np.nan)
         if not len(eta) or not np.isfinite(eta).all():
             return undefined
-        if self.has_slope and np.ptp(eta) <= _CONSTANT * np.abs(cases.family.linear_range(eta[:1])):
+        if self.has_slope and np.ptp(eta) <= _CONSTANT * np.abs(eta).max():
             return undefined
-        columns, weights = self._columns(cases, eta), self._fit_weights(cases)
+        columns, weights = self._columns(cases, eta), cases.fit_weights
         if (beta := _by_newton(cases, columns, weights)) is not None:
             return beta
         problem = Problem(columns.T, cases.y, weights, eta, np.zeros(len(columns)), cases.family, 0)
@@ -65,7 +61,7 @@ class Calibration(Metric):
         """The weights are those of the fit, and each row's loss has its own in it."""
 
     def losses(self, cases: Cases, moved: Cases) -> Floats:
-        weights, beta = self._fit_weights(cases), self._coefficients(cases)
+        weights, beta = cases.fit_weights, self._coefficients(cases)
         is_counted = weights > 0
         if np.isnan(beta).any():
             return np.full(len(weights), np.nan)

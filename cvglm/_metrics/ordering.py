@@ -1,8 +1,10 @@
 """Predictions in order, for the metrics that depend only on their ranks."""
 
+from functools import cached_property
+
 import numpy as np
 
-from cvglm._common.arrays import Floats
+from cvglm._common.arrays import Floats, Ints
 
 # Predictions that are equal in exact arithmetic must tie, whatever rounding the solver left in
 # them. This is relative to their distance from the nearest of 0 and 1, and at most to their range.
@@ -25,6 +27,17 @@ class Ordering:
         self._ordered = ordered
         self._starts = np.flatnonzero(np.append(True, np.diff(ordered) > slack))
 
+    @property
+    def _sizes(self) -> Ints:
+        return np.diff(self._starts, append=len(self._order))
+
+    @cached_property
+    def levels(self) -> Ints:
+        """(n,): the level of each value, from zero upwards."""
+        levels = np.empty(len(self._order), dtype=int)
+        levels[self._order] = np.repeat(np.arange(len(self._starts)), self._sizes)
+        return levels
+
     def _by_level(self, amounts: Floats) -> Floats:
         ordered = amounts[self._order]
         return (
@@ -40,12 +53,9 @@ class Ordering:
     def balance(self, amounts: Floats, at: Floats) -> Floats:
         """For each of ``at``, the sum of the amounts that rank below it less those above it."""
         running = np.append(0, self._by_level(amounts).cumsum())
-        sizes = np.diff(self._starts, append=len(self._order))
         if at is self._values:
-            below = np.empty(len(at), dtype=int)
-            below[self._order] = np.repeat(np.arange(len(sizes)), sizes)
-            up_to = below + 1
+            below, up_to = self.levels, self.levels + 1
         else:
-            below = np.searchsorted(self._ordered[self._starts + sizes - 1], at, side="left")
+            below = np.searchsorted(self._ordered[self._starts + self._sizes - 1], at, side="left")
             up_to = np.searchsorted(self._ordered[self._starts], at, side="right")
         return running[below] + running[up_to] - running[-1]

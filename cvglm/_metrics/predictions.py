@@ -71,6 +71,12 @@ class Responses:
         return self.trials * self.score_weights
 
     @property
+    def fit_weights(self) -> Floats:
+        """For a GLM that is fitted to the predictions. Score weights replace the prior weights."""
+        weights = self.trial_weights
+        return self.weights if self.score_weights is None or weights is None else weights
+
+    @property
     def successes(self) -> Floats:
         weights = self.trial_weights
         return self.y if weights is None else weights * self.y

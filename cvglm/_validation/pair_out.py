@@ -7,7 +7,8 @@ import numpy as np
 from cvglm._metrics.auc import AUC
 from cvglm._metrics.metric import Metric
 from cvglm._validation.outcome import Validation
-from cvglm._validation.pairs.auc import MOST_WORK, PairAuc, leave_pair_out
+from cvglm._validation.pairs.auc import PairAuc, leave_pair_out
+from cvglm._validation.pairs.limit import MOST_WORK
 
 
 def is_by_pairs(validation: Validation, metric: Metric) -> bool:
