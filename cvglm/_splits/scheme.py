@@ -55,7 +55,7 @@ class Scheme:
         if sample.n == K or isinstance(splitter, LeaveOneOut):
             splitter, seed = LeaveOneOut(), self._pass_over_leave_one_out()
         elif splitter.is_random:
-            seed, stream = _open_stream(self.seed)
+            seed, stream = open_stream(self.seed)
         repeats = splitter.split(Request(sample, y, self.repeats, stream))
         count = K or repeats[0].count
         if self.expected_count not in (None, count):
@@ -79,7 +79,7 @@ class Scheme:
         return self.seed if isinstance(self.seed, int) else None
 
 
-def _open_stream(seed: Seed) -> tuple[int | RRandom, RRandom]:
+def open_stream(seed: Seed) -> tuple[int | RRandom, RRandom]:
     """A seed that will give the same draws again, and the stream to draw from."""
     if isinstance(seed, RRandom):
         return copy.deepcopy(seed), seed

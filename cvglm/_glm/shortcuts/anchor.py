@@ -21,14 +21,18 @@ from cvglm._splits.splits import Splits
 
 # Whitening is off by the squared condition times the rounding. Above this it is done again.
 _WHITENED_IN_ONE_PASS = 300.0
+# A linear fit is the anchor plus a correction. If a split's mean absolute response is this much
+# smaller than the anchor's largest, the two cancel, and too few digits are left.
+_LEAST_RELATIVE_RESPONSE = 1e-6
 
 
 @dataclass(frozen=True)
 class Anchor:
     family: Family
     Z: Floats  # (p, n) the whitened design
-    eta: Floats  # (n,) as are the next four
+    eta: Floats  # (n,) as are the next five
     y: Floats
+    offset: Floats
     weights: Floats  # zero for separated rows, which have no say in the finite coefficients
     score: Floats  # weighted: minus the derivative of half the deviance in eta
     curvature: Floats  # weighted: the second derivative
@@ -84,14 +88,24 @@ class Anchor:
         return self.penalty_gradient[:, None] + self.penalty @ D
 
     def is_guide_for(self, splits: Splits) -> Bools:
-        """(count,): whether the maximum next to this fit is the one that a cold start finds."""
+        """(count,): whether going on from this fit gives what a cold start would."""
         guides = np.ones(splits.count, dtype=bool)
         if self.separated_class is not None:  # each must still be sent to its limit
             guides &= splits.trains_on_every(self.separated_class)
         if not self.is_convex:
             rows = splits.n if splits.is_partition else splits.training_sizes
             guides &= rows >= ROWS_FOR_ONE_MAXIMUM
+        if self.family.is_linear:
+            guides &= self._keeps_digits(splits)
         return guides
+
+    def _keeps_digits(self, splits: Splits) -> Bools | bool:
+        sizes = self.y - self.offset
+        sizes = np.abs(sizes, out=sizes) * (self.weights > 0)
+        least = _LEAST_RELATIVE_RESPONSE * sizes.max()
+        if splits.is_leave_one_out and np.count_nonzero(sizes > 4 * least) > len(sizes) // 4 + 1:
+            return True  # no single row matters, which spares the sums
+        return splits.training_sums(sizes) >= least * splits.training_sizes
 
 
 def anchor_at(
@@ -127,6 +141,7 @@ def anchor_at(
         Z=columns.T,
         eta=eta,
         y=problem.y,
+        offset=problem.offset,
         weights=weights,
         score=score,
         curvature=curvature,

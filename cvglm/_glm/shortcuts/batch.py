@@ -22,10 +22,11 @@ def solve_splits(
 ) -> SplitFits:
     """With ``is_precise`` each split is iterated down to rounding."""
     (p, n), is_linear = anchor.Z.shape, anchor.family.is_linear
+    is_wanted = anchor.is_guide_for(splits)[which]
     if is_linear and splits.is_leave_one_out and np.array_equal(which, splits.split_of_entry):
-        return _by_leverage(anchor, which)
+        return _by_leverage(anchor, which, is_wanted)
     D, solved = np.full((p, len(which)), np.nan), np.zeros(len(which), dtype=bool)
-    limits, rows, is_wanted = {}, None, anchor.is_guide_for(splits)[which]
+    limits, rows = {}, None
     if not is_linear:
         if anchor.cell_count:
             limits = start_emptied_cells(anchor, splits, which, D)
@@ -43,7 +44,9 @@ def solve_splits(
         D[:, block], solved[block] = answer
     solved &= is_wanted
     D[:, ~solved] = 0
-    return SplitFits(anchor.family, anchor.Z, anchor.eta, which, solved, D, limits)
+    return SplitFits(
+        anchor.family, anchor.Z, anchor.eta, which, solved, D, limits, whitening=anchor.whitening
+    )
 
 
 def _solve_block(
@@ -62,11 +65,11 @@ def _solve_block(
     return newton.converge(anchor, downdate, steps, downdate.is_safe, start, tolerance=tolerance)
 
 
-def _by_leverage(anchor: Anchor, which: Ints) -> SplitFits:
+def _by_leverage(anchor: Anchor, which: Ints, is_wanted: Bools) -> SplitFits:
     """Leave-one-out for a linear model, in closed form, with split ``which[i]`` for row ``i``."""
     squared_norms = row_dots(anchor.Z.T, anchor.Z.T)
     remaining = 1 - anchor.curvature * squared_norms  # one less the leverage
-    solved = remaining > LEAST_EIGENVALUE
+    solved = is_wanted & (remaining > LEAST_EIGENVALUE)
     return LeverageFits(
         anchor.family,
         anchor.Z,
@@ -74,6 +77,7 @@ def _by_leverage(anchor: Anchor, which: Ints) -> SplitFits:
         which,
         solved,
         np.where(solved, -anchor.score / remaining, 0),
+        whitening=anchor.whitening,
         squared_norms=squared_norms,
         whitened_under=None if anchor.penalty.any() else anchor.curvature,
     )

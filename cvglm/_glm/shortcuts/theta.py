@@ -20,6 +20,7 @@ from cvglm._glm.shortcuts import totals
 from cvglm._glm.shortcuts.anchor import Anchor, anchor_at
 from cvglm._glm.shortcuts.batch import solve_splits
 from cvglm._glm.shortcuts.fits import SplitFits
+from cvglm._glm.shortcuts.taylor import BOUND_TOLERANCE
 from cvglm._glm.single import Fit
 from cvglm._glm.theta import fit_at_alpha
 from cvglm._splits.splits import Splits
@@ -28,7 +29,6 @@ from cvglm._splits.splits import Splits
 _WIDEST = 0.3
 _INTERPOLATION_ERROR = 1e-9  # relative; it sets the number of nodes
 _ROOT_TOLERANCE = 1e-7  # on Newton's last step, with the range as [-1, 1]
-_LAST_TERM_TOLERANCE = 2e-8  # in linear ranges; the terms that are left out are smaller still
 _FEW_SPLITS = 4  # these are quicker to fit one by one than at every node
 
 
@@ -37,11 +37,16 @@ class _Range:
     low: float
     high: float
     node_count: int
+    decay: float  # the factor by which the terms of a series are expected to fall
     score_tolerance: float  # an error in a score that moves its root by a negligible amount
 
     def at(self, points: Floats) -> Floats:
         """The alphas at these points of [-1, 1]."""
         return self.low + (self.high - self.low) * (points + 1) / 2
+
+    def next_term(self, before_last: Floats, last: Floats) -> Floats:
+        """The size of the first term that a series leaves out, judged from its last two."""
+        return last * np.clip(last / (before_last + 1e-300), self.decay, 1)
 
 
 def solve_splits_with_theta(
@@ -67,18 +72,25 @@ def solve_splits_with_theta(
         displacements.append(np.linalg.inv(anchor.whitening) @ change)
 
     to_series = np.linalg.inv(chebyshev.chebvander(nodes, len(nodes) - 1))
-    root, has_root = _roots(to_series @ np.array(scores))
+    series = to_series @ np.array(scores)
+    root, has_root, slope = _roots(series)
     is_poisson = (scores[0] <= 0) & (alphas.low == 0)
     solved &= is_poisson | has_root
     root = np.where(is_poisson | ~solved, -1, root)
-    shares = chebyshev.chebvander(root, len(nodes) - 1) @ to_series  # (B, nodes)
-    D = np.zeros_like(displacements[0])
-    last_term = np.zeros_like(D)
-    for share, weight, displacement in zip(shares.T, to_series[-1], displacements, strict=True):
-        D += share * displacement
-        last_term += weight * displacement
-    # A series whose last term is not small has not converged, as when an outlier bends the path.
-    solved &= row_norms(last_term.T) * anchor.sensitivity.max() < _LAST_TERM_TOLERANCE
+
+    def combined(shares: Floats) -> Floats:
+        total = np.zeros_like(displacements[0])
+        for share, own in zip(shares, displacements, strict=True):
+            total += share * own
+        return total
+
+    # The series have not converged if an outlier bends the path. Then their last terms fall slowly.
+    moves = {k: row_norms(combined(to_series[k]).T) for k in {1, len(nodes) - 2, len(nodes) - 1}}
+    moves = {k: length * anchor.sensitivity.max() for k, length in moves.items()}
+    root_error = np.where(is_poisson, 0, alphas.next_term(*np.abs(series[-2:])) / np.abs(slope))
+    error = alphas.next_term(moves[len(nodes) - 2], moves[len(nodes) - 1])
+    solved &= error + root_error * (moves[1] + alphas.decay) < BOUND_TOLERANCE
+    D = combined((chebyshev.chebvander(root, len(nodes) - 1) @ to_series).T)
     D[:, ~solved] = 0
     return SplitFits(
         anchor.family,
@@ -98,15 +110,14 @@ def _anchor_on_a_copy(problem: Problem, fit: Fit, leading: Ints | None) -> Ancho
     return anchor_at(spare, fit, fit.predictor(problem), leading)
 
 
-def _roots(series: Floats) -> tuple[Floats, Bools]:
-    """The root in [-1, 1] of each column's Chebyshev series, and whether it is accurate."""
+def _roots(series: Floats) -> tuple[Floats, Bools, Floats]:
+    """The root in [-1, 1] of each column's Chebyshev series, whether there is one, and the slope."""
     root, slopes = np.zeros(series.shape[1]), chebyshev.chebder(series)
     for _ in range(8):
         value, slope = (chebyshev.chebval(root, own, tensor=False) for own in (series, slopes))
         step = value / np.abs(slope)  # uphill in the likelihood, whatever its curvature
         root = np.clip(root + step, -1, 1)
-    # The last coefficient says how far the series is from the score itself.
-    return root, np.maximum(np.abs(step), np.abs(series[-1] / slope)) < _ROOT_TOLERANCE
+    return root, np.abs(step) < _ROOT_TOLERANCE, slope
 
 
 def _variance(anchor: Anchor) -> NegativeBinomial:
@@ -128,8 +139,9 @@ def _alpha_range(anchor: Anchor, splits: Splits, which: Ints) -> _Range:
     shifts = splits.training_sums(here)[which] / (information * trained_shares * to_pole)
     down, up = np.clip([-2 * shifts.min(), 2 * shifts.max()], 1e-5, _WIDEST)
     low, high = max(0.0, alpha - down * to_pole), alpha + up * to_pole
-    count = int(np.ceil(np.log(_INTERPOLATION_ERROR) / np.log((high - low) / to_pole / 3)))
-    return _Range(low, high, max(count, 3), 1e-9 * np.sqrt(len(mu)) * information * to_pole)
+    decay = (high - low) / to_pole / 3
+    count = max(3, int(np.ceil(np.log(_INTERPOLATION_ERROR) / np.log(decay))))
+    return _Range(low, high, count, decay, 1e-9 * np.sqrt(len(mu)) * information * to_pole)
 
 
 def _alpha_scores(

@@ -16,9 +16,6 @@ from cvglm._glm.shortcuts.taylor import BOUND_TOLERANCE
 from cvglm._glm.single import Fit
 from cvglm._splits.windows import Windows
 
-# A linear fit is the anchor plus a correction. If a window's responses are this much smaller than
-# the stretch's largest, the two cancel, and too few digits are left.
-_LEAST_RELATIVE_RESPONSE = 1e-5
 _EDGE_ROWS = 320  # of a block: only some of its windows train on them, so they are taken one by one
 _POLYNOMIAL_PASSES = 8
 
@@ -43,10 +40,6 @@ def local_anchor(
         return None
     is_served = anchor.is_guide_for(windows) & (windows.training_sums(is_barred) == 0)
     is_served &= _largest_held_out(windows, is_off_span) == 0
-    if fit.family.is_linear:
-        sizes = np.abs(problem.y)
-        usual = windows.training_sums(sizes) / windows.training_sizes
-        is_served &= usual >= _LEAST_RELATIVE_RESPONSE * sizes[fitted].max()
     return anchor, is_served
 
 
