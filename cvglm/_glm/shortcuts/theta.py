@@ -111,7 +111,7 @@ def _anchor_on_a_copy(problem: Problem, fit: Fit, leading: Ints | None) -> Ancho
 
 
 def _roots(series: Floats) -> tuple[Floats, Bools, Floats]:
-    """The root in [-1, 1] of each column's Chebyshev series, whether there is one, and the slope."""
+    """The root in [-1, 1] of each column's series, whether there is one, and the slope there."""
     root, slopes = np.zeros(series.shape[1]), chebyshev.chebder(series)
     for _ in range(8):
         value, slope = (chebyshev.chebval(root, own, tensor=False) for own in (series, slopes))
