@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 # Named for what they hold. numpy's stubs lose the dtype in most arithmetic, so it is left open.
@@ -17,3 +18,15 @@ def chunks(length: int, size: int = TILE // 8) -> Iterator[slice]:
     """Consecutive slices that cover ``range(length)``."""
     size = max(size, 1)
     return (slice(start, min(start + size, length)) for start in range(0, length, size))
+
+
+def order_by_class(classes: Ints, count: int) -> Ints:
+    """Places sorted by their class, from 0 to ``count - 1``, and in order within each."""
+    narrow = classes.astype(np.int16) if count < 2**15 else classes
+    return np.argsort(narrow, kind="stable")  # on 16 bits numpy sorts in linear time
+
+
+def places_by_class(classes: Ints, count: int) -> list[Ints]:
+    """For each class, the places that have it."""
+    ends = np.bincount(classes, minlength=count).cumsum()
+    return np.split(order_by_class(classes, count), ends[:-1])

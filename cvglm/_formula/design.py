@@ -83,11 +83,16 @@ class Design:
     def evaluate(self, expression: Expression) -> Any:
         return expression.evaluate(self.columns, Training())
 
+    @cached_property
+    def _not_plainly_finite(self) -> set[Expression]:
+        """One quick pass clears most numeric values of both gaps and infinities."""
+        return {e for e, value in self.values.items() if not _has_finite_sum(value)}
+
     def incomplete(self) -> Bools:
         """The rows that lack a value, unlike those where a transform fails."""
         rows = np.zeros(len(self.index), dtype=bool)
-        for expression, value in self.values.items():
-            absent = missing(value)
+        for expression in self._not_plainly_finite:
+            absent = missing(self.values[expression])
             if absent.any() and not expression.makes_missing:
                 absent &= np.any([missing(self.columns[key]) for key in expression.columns], axis=0)
             rows |= absent
@@ -96,7 +101,8 @@ class Design:
     def restricted(self, rows: Bools | Ints) -> "Design":
         """The design that has only these complete rows: a mask, or positions that may repeat."""
         design = replace(self, is_checked=True)
-        if rows.dtype != bool or not rows.all():
+        is_whole = rows.dtype == bool and rows.all()
+        if not is_whole:
             columns = {key: take(column, rows) for key, column in self.columns.items()}
             values = {
                 e: take(value, rows)
@@ -108,13 +114,14 @@ class Design:
         for expression, value in design.values.items():
             if not self.is_checked:
                 _refuse_numeric_text(expression, value)
-            if expression.learning or not self.is_checked:
+            is_new = expression.learning and not is_whole
+            if is_new or (not self.is_checked and expression in self._not_plainly_finite):
                 design._check_finite(expression, value, "")
         return design
 
     def _check_finite(self, expression: Expression, value: Any, context: str) -> None:
         text = expression.node.span.text
-        if not isinstance(value, Factor) and np.isfinite(numbers(value).sum()):
+        if _has_finite_sum(value):
             return
         bad = missing(value) if isinstance(value, Factor) else ~np.isfinite(numbers(value))
         rows = np.flatnonzero(bad.reshape(len(self.index), -1).any(axis=1))
@@ -180,6 +187,10 @@ class Design:
             except ValueError as error:
                 raise expression.failure(error) from None
         return offset
+
+
+def _has_finite_sum(value: Any) -> bool:
+    return not isinstance(value, Factor) and bool(np.isfinite(numbers(value).sum()))
 
 
 def _refuse_numeric_text(expression: Expression, value: Any) -> None:

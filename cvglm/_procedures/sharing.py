@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cvglm._common.arrays import Bools, Floats, Ints
+from cvglm._common.arrays import Bools, Floats, Ints, places_by_class
 from cvglm._data.columns import Factor, as_factor
 from cvglm._formula.design import Design
 from cvglm._formula.evaluate.expression import Expression
@@ -52,9 +52,8 @@ def sharing_groups(
     for signature in signatures:
         codes = np.unique(signature, return_inverse=True)[1]
         group = np.unique(group * (codes.max() + 1) + codes, return_inverse=True)[1]
-    groups = Partition(group, int(group.max()) + 1)
-    large = np.flatnonzero(groups.held_out_sizes >= fewest).tolist()
-    return [wanted[groups.entries(k)] for k in large]
+    groups = places_by_class(group, int(group.max()) + 1)
+    return [wanted[places] for places in groups if len(places) >= fewest]
 
 
 def _signatures(

@@ -5,12 +5,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from cvglm._common.arrays import Bools, Floats, Ints
+from cvglm._common.arrays import Bools, Floats, Ints, order_by_class
 from cvglm._splits.splits import Splits
 
 
 class Partition(Splits):
-    """Each split is a fold. The entries are the rows themselves, in their own order."""
+    """Each split is a fold, and none is empty. The entries are the rows, in their own order."""
 
     is_partition = True
 
@@ -24,10 +24,14 @@ class Partition(Splits):
 
     @cached_property
     def held_out_sizes(self) -> Ints:
+        if self.is_leave_one_out:  # a view of one number, in place of a million copies of it
+            return np.broadcast_to(1, self.count)
         return np.bincount(self.fold_of_row, minlength=self.count)
 
     @cached_property
     def training_sizes(self) -> Ints:
+        if self.is_leave_one_out:
+            return np.broadcast_to(self.n - 1, self.count)
         return self.n - self.held_out_sizes
 
     @property
@@ -48,15 +52,16 @@ class Partition(Splits):
 
     @cached_property
     def _rows_by_fold(self) -> Ints:
-        narrow = self.fold_of_row.astype(np.int16) if self.count < 2**15 else self.fold_of_row
-        return np.argsort(narrow, kind="stable")  # on 16 bits numpy sorts in linear time
+        if np.all(self.fold_of_row[1:] > self.fold_of_row[:-1]):  # each row is its own fold
+            return self.fold_of_row
+        return order_by_class(self.fold_of_row, self.count)
 
     def entries(self, split: int) -> Ints:
         start = self.first_entries[split]
         return self._rows_by_fold[start : start + self.held_out_sizes[split]]
 
     def entries_of(self, which: Ints) -> Ints:
-        return self._rows_by_fold[super().entries_of(which)]
+        return self._rows_by_fold[which if self.is_leave_one_out else super().entries_of(which)]
 
     def rows_of(self, entries: Ints) -> Ints:
         return entries

@@ -13,7 +13,7 @@ import numpy as np
 from cvglm._common.arrays import Bools, Floats, Ints, chunks
 from cvglm._families import Family
 from cvglm._glm.descent import Objective
-from cvglm._glm.linalg import cholesky_root, condition, gram, row_norms
+from cvglm._glm.linalg import cholesky_root, condition, gram, row_dots, row_norms
 from cvglm._glm.problem import Problem
 from cvglm._glm.single import Fit, Status
 from cvglm._glm.tolerances import ROWS_FOR_ONE_MAXIMUM
@@ -30,6 +30,7 @@ _LEAST_RELATIVE_RESPONSE = 1e-6
 class Anchor:
     family: Family
     Z: Floats  # (p, n) the whitened design
+    squared_norms: Floats  # (n,) of the columns of Z
     eta: Floats  # (n,) as are the next five
     y: Floats
     offset: Floats
@@ -60,7 +61,7 @@ class Anchor:
     @cached_property
     def sensitivity(self) -> Floats:
         """(n,): how many linear ranges a displacement of length one can move each predictor."""
-        return row_norms(self.Z.T) / self.linear_range
+        return np.sqrt(self.squared_norms) / self.linear_range
 
     @cached_property
     def typical_sensitivity(self) -> float:
@@ -101,7 +102,7 @@ class Anchor:
 
     def _keeps_digits(self, splits: Splits) -> Bools | bool:
         sizes = self.y - self.offset
-        sizes = np.abs(sizes, out=sizes) * (self.weights > 0)
+        np.abs(sizes, out=sizes)[self.weights == 0] = 0
         least = _LEAST_RELATIVE_RESPONSE * sizes.max()
         if splits.is_leave_one_out and np.count_nonzero(sizes > 4 * least) > len(sizes) // 4 + 1:
             return True  # no single row matters, which spares the sums
@@ -131,14 +132,17 @@ def anchor_at(
         score[weights == 0] = curvature[weights == 0] = 0
     is_cell = np.isin(basis.kept, [] if leading is None else leading)
     working_weights = curvature if fitted is None else np.where(fitted, curvature, 0.0)
-    whitening = _whiten(columns, working_weights, penalty, fit.hessian, is_cell)
-    if whitening is None:
+    whitened = _whiten(columns, working_weights, penalty, fit.hessian, is_cell)
+    if whitened is None:
         return None
+    whitening, squared_norms = whitened
     if separated_class is not None:
-        columns[directions != 0] = 0  # no displacement brings a row back from its limit
+        # No displacement brings a row back from its limit.
+        columns[directions != 0] = squared_norms[directions != 0] = 0
     return Anchor(
         family=fit.family,
         Z=columns.T,
+        squared_norms=squared_norms,
         eta=eta,
         y=problem.y,
         offset=problem.offset,
@@ -156,8 +160,12 @@ def anchor_at(
 
 def _whiten(
     columns: Floats, curvature: Floats, penalty: Floats, hessian: Floats | None, is_cell: Bools
-) -> Floats | None:
-    """Multiply ``columns`` in place by the inverse root of the Hessian, and return that inverse."""
+) -> tuple[Floats, Floats] | None:
+    """Multiply ``columns`` in place by the inverse root of the Hessian.
+
+    Returns that inverse, and the rows' squared lengths, which cost little while they are in cache.
+    """
+    squared_norms = np.empty(len(columns))
     # With the cells' columns first, a triangular root leaves them disjoint.
     order, whitening = np.argsort(~is_cell, kind="stable"), np.eye(len(is_cell))
     for _ in range(3):
@@ -169,11 +177,12 @@ def _whiten(
         inverse = np.linalg.inv(root)
         change = inverse[np.argsort(order)]
         for rows in chunks(len(columns)):
-            columns.T[:, rows] = change.T @ columns[rows].T
+            columns.T[:, rows] = part = change.T @ columns[rows].T
+            squared_norms[rows] = row_dots(part.T, part.T)
         whitening, order, hessian = whitening @ change, np.arange(len(order)), None
         if condition(root, inverse) < _WHITENED_IN_ONE_PASS:
             break
-    return whitening
+    return whitening, squared_norms
 
 
 def _separated_classes(escapes: Floats, directions: Floats, weights: Floats) -> Ints:

@@ -4,7 +4,6 @@ import numpy as np
 
 from cvglm._common.arrays import TILE, Bools, Floats, Ints
 from cvglm._common.workers import Stage, Workers
-from cvglm._glm.linalg import row_dots
 from cvglm._glm.shortcuts import moments, newton
 from cvglm._glm.shortcuts.anchor import Anchor
 from cvglm._glm.shortcuts.downdate import LEAST_EIGENVALUE, Downdate
@@ -67,8 +66,7 @@ def _solve_block(
 
 def _by_leverage(anchor: Anchor, which: Ints, is_wanted: Bools) -> SplitFits:
     """Leave-one-out for a linear model, in closed form, with split ``which[i]`` for row ``i``."""
-    squared_norms = row_dots(anchor.Z.T, anchor.Z.T)
-    remaining = 1 - anchor.curvature * squared_norms  # one less the leverage
+    remaining = 1 - anchor.curvature * anchor.squared_norms  # one less the leverage
     solved = is_wanted & (remaining > LEAST_EIGENVALUE)
     return LeverageFits(
         anchor.family,
@@ -78,7 +76,7 @@ def _by_leverage(anchor: Anchor, which: Ints, is_wanted: Bools) -> SplitFits:
         solved,
         np.where(solved, -anchor.score / remaining, 0),
         whitening=anchor.whitening,
-        squared_norms=squared_norms,
+        squared_norms=anchor.squared_norms,
         whitened_under=None if anchor.penalty.any() else anchor.curvature,
     )
 

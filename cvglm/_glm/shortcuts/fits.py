@@ -117,6 +117,10 @@ class SplitFits:
         """(B,): the same for the squares of those moves."""
         return quadratic_forms(self.D.T, gram(self.Z.T, weights))
 
+    def squared_error_changes(self, errors: Floats, weights: Floats) -> Floats:
+        """(B,): what those moves add to the weighted sum of the anchor's squared ``errors``."""
+        return 2 * self.linear_sums(weights * errors) + self.square_sums(weights)
+
 
 @dataclass(kw_only=True)
 class LeverageFits(SplitFits):
@@ -142,7 +146,10 @@ class LeverageFits(SplitFits):
         return (self.Z @ weights) @ self.Z * self.displacements
 
     def square_sums(self, weights: Floats) -> Floats:
-        forms = self.squared_norms
+        return quadratic_forms(self.Z.T, gram(self.Z.T, weights)) * self.displacements**2
+
+    def squared_error_changes(self, errors: Floats, weights: Floats) -> Floats:
         if self.whitened_under is None or not np.array_equal(weights, self.whitened_under):
-            forms = quadratic_forms(self.Z.T, gram(self.Z.T, weights))
-        return forms * self.displacements**2
+            return super().squared_error_changes(errors, weights)
+        # Under the fit's own weights its errors are orthogonal to the design.
+        return self.squared_norms * self.displacements**2

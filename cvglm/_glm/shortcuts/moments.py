@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvglm._common.arrays import TILE, Bools, Floats, Ints, chunks
+from cvglm._common.arrays import TILE, Bools, Floats, Ints, chunks, places_by_class
 from cvglm._common.workers import Stage, Workers
 from cvglm._glm.linalg import gram, quadratic_forms, row_dots, row_norms
 from cvglm._glm.shortcuts.anchor import Anchor
@@ -22,7 +22,6 @@ from cvglm._glm.shortcuts.monomials import monomial_count, multiplicities, pair_
 from cvglm._glm.shortcuts.newton import converge
 from cvglm._glm.shortcuts.passes import ExactRows
 from cvglm._glm.shortcuts.taylor import BOUND_TOLERANCE, RANGE, Expansion, expand_scores
-from cvglm._splits.partition import Partition
 from cvglm._splits.splits import Splits
 
 _LARGEST_TENSORS = 5e7  # elements, over all cells
@@ -69,10 +68,8 @@ def solve_by_moments(
     """
     count, common = anchor.cell_count, len(anchor.Z) - anchor.cell_count
     if count:  # only under leave-one-out, so each split lies in one cell
-        by_row = Partition(anchor.cell_of_row, count + 1)
-        cell_rows: list[Ints | slice] = [by_row.entries(cell) for cell in range(count + 1)]
-        by_split = Partition(anchor.cell_of_row[splits.left_out(which)[0][:, 0]], count + 1)
-        places = [by_split.entries(cell) for cell in range(count + 1)]
+        cell_rows: list[Ints | slice] = [*places_by_class(anchor.cell_of_row, count + 1)]
+        places = places_by_class(anchor.cell_of_row[splits.entries_of(which)], count + 1)
     else:
         cell_rows, places = [slice(None)], [np.argsort(splits.left_out_sizes[which], kind="stable")]
     expansion = expand_scores(anchor, degree=2)
@@ -136,7 +133,7 @@ def _sum_cell(anchor: Anchor, expansion: Expansion, rows: Ints | slice, cell: in
     for part in chunks(len(quadratic), _columns_at_once(len(Z))):
         tensor += (Z[:, part] * quadratic[part]) @ pair_products(Z[:, part]).T
     tensor *= multiplicities(len(Z), 2)
-    near_bound = far_bound = gram(Z.T, remainder * row_dots(Z.T, Z.T))
+    near_bound = far_bound = gram(Z.T, remainder * anchor.squared_norms[rows])
     if has_own:
         # A fold in another cell moves this cell's coordinate at second order, but we hold it still.
         # The bound on that error takes any positive weights, and these keep it tight where the

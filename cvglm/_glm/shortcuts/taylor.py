@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -30,40 +30,38 @@ class Expansion:
     remainder: Floats  # (n,)
 
 
-def expand(function: RowFunction, eta: Floats, linear_range: Floats, degree: int = 2) -> Expansion:
+def expand(
+    function: Callable[[Floats], Floats], eta: Floats, linear_range: Floats, degree: int = 2
+) -> Expansion:
     """By differences, so that no family, link or cost has to supply high derivatives."""
-    offsets, differences = _stencil(degree)
-    at_ends = np.vander([RANGE, -RANGE], degree + 1, increasing=True)
-    parts = np.empty((degree + 2, len(eta)))
-    for rows in chunks(len(eta)):
-        size, part = linear_range[rows], parts[:, rows]
-        values = function(rows, eta[rows] + offsets[:, None] * size)
-        part[0] = values[0]
-        np.matmul(differences, values[1:-2] - values[0], out=part[1:-1])
-        misses = np.abs(values[-2:] - at_ends @ part[:-1])
-        part[-1] = np.maximum(*misses) * (_MARGIN / RANGE ** (degree + 1))
-        for power in range(1, degree + 2):  # from linear ranges back to the predictor's own scale
-            part[power:] /= size
+    offsets, differences, at_ends = _stencil(degree)
+    values, parts = function(eta + offsets[:, None] * linear_range), np.empty((degree + 2, len(eta)))
+    parts[0] = values[0]
+    np.matmul(differences, values[1:-2] - values[0], out=parts[1:-1])
+    misses = np.abs(values[-2:] - at_ends @ parts[:-1])
+    parts[-1] = np.maximum(*misses) * (_MARGIN / RANGE ** (degree + 1))
+    for power in range(1, degree + 2):  # from linear ranges back to the predictor's own scale
+        parts[power:] /= linear_range
     return Expansion(parts[:-1], parts[-1])
 
 
 def expand_scores(anchor: Anchor, degree: int) -> Expansion:
     """The expansion of each row's weighted score about the anchor."""
-
-    def scores(rows: Ints | slice, eta: Floats) -> Floats:
-        return anchor.weights[rows] * anchor.family.score(anchor.y[rows], eta)
-
-    expansion = expand(scores, anchor.eta, anchor.linear_range, degree)
-    if not anchor.weights.all():  # such a row's mean need not be valid, so it may have given NaN
-        expansion.coefficients[:, anchor.weights == 0] = 0
-        expansion.remainder[anchor.weights == 0] = 0
-    return expansion
+    parts = np.empty((degree + 2, len(anchor.y)))
+    for rows in chunks(len(anchor.y)):
+        score = partial(anchor.family.score, anchor.y[rows])
+        own = expand(score, anchor.eta[rows], anchor.linear_range[rows], degree)
+        parts[:-1, rows], parts[-1, rows] = own.coefficients, own.remainder
+        parts[:, rows] *= anchor.weights[rows]
+    parts[:, anchor.weights == 0] = 0  # such a row's mean need not be valid, so it may have NaN
+    return Expansion(parts[:-1], parts[-1])
 
 
 @cache
-def _stencil(degree: int) -> tuple[Floats, Floats]:
-    """Where to evaluate, and the matrix that turns the changes there into coefficients."""
+def _stencil(degree: int) -> tuple[Floats, Floats, Floats]:
+    """Where to evaluate, how changes there become coefficients, and the powers of the two ends."""
     side = (degree + 1) // 2
     steps, powers = np.delete(np.arange(-side, side + 1.0), side), np.arange(1, 2 * side + 1)
     differences = np.linalg.inv(steps[:, None] ** powers) / _SPACING[side] ** powers[:, None]
-    return np.concatenate([[0], steps * _SPACING[side], [RANGE, -RANGE]]), differences[:degree]
+    offsets = np.concatenate([[0], steps * _SPACING[side], [RANGE, -RANGE]])
+    return offsets, differences[:degree], np.vander(offsets[-2:], degree + 1, increasing=True)

@@ -4,11 +4,13 @@ The bias adjustment needs this for the loss. Done directly it costs splits times
 splits take it from a quadratic expansion whose error is bounded.
 """
 
+from functools import partial
+
 import numpy as np
 
 from cvglm._common.arrays import TILE, Floats, Ints, chunks
 from cvglm._common.workers import Stage, Workers
-from cvglm._glm.linalg import row_norms
+from cvglm._glm.linalg import gram, quadratic_forms, row_norms
 from cvglm._glm.shortcuts.fits import SplitFits
 from cvglm._glm.shortcuts.taylor import RANGE, RowFunction, expand
 from cvglm._splits.splits import Splits
@@ -53,21 +55,33 @@ def _total_block(
 
 def expanded_totals(fits: SplitFits, function: RowFunction) -> tuple[Floats, Floats]:
     """The totals of a smooth function over all rows, and a bound on the error of each."""
-    linear_range = np.abs(fits.family.linear_range(fits.eta))
-    expansion = expand(function, fits.eta, linear_range)
-    constant, linear, quadratic = expansion.coefficients
-    totals = constant.sum() + fits.linear_sums(linear) + fits.square_sums(quadratic)
-    norms, lengths = row_norms(fits.Z.T), row_norms(fits.D.T)
-    bounds = lengths * fits.square_sums(expansion.remainder * norms)
-    is_in_range = lengths * (norms / linear_range).max() <= RANGE
-    return totals, np.where(is_in_range & np.isfinite(bounds), bounds, np.inf)
+    p, n = fits.Z.shape
+    constant, linear, quadratic, bound = 0.0, np.zeros(p), np.zeros((p, p)), np.zeros((p, p))
+    sensitivities = []
+    for rows in chunks(n):  # a part at a time, so that nothing as long as the data is made
+        Z, eta = fits.Z[:, rows], fits.eta[rows]
+        linear_range, norms = np.abs(fits.family.linear_range(eta)), row_norms(Z.T)
+        expansion = expand(partial(function, rows), eta, linear_range)
+        constant += expansion.coefficients[0].sum()
+        linear += Z @ expansion.coefficients[1]
+        quadratic += gram(Z.T, expansion.coefficients[2])
+        bound += gram(Z.T, expansion.remainder * norms)
+        sensitivities.append((norms / linear_range).max())
+    totals, bounds = np.empty((2, len(fits.which)))
+    radius = RANGE / np.max(sensitivities)
+    for block in chunks(len(totals)):
+        D = fits.D[:, block].T
+        totals[block] = constant + D @ linear + quadratic_forms(D, quadratic)
+        lengths = row_norms(D)
+        own = lengths * quadratic_forms(D, bound)
+        bounds[block] = np.where((lengths <= radius) & np.isfinite(own), own, np.inf)
+    return totals, bounds
 
 
 def squared_error_totals(fits: SplitFits, y: Floats, weights: Floats) -> Floats:
     """(B,): the weighted squared errors of a linear model, whose expansion has no remainder."""
     errors = fits.eta - y
-    changes = 2 * fits.linear_sums(weights * errors) + fits.square_sums(weights)
-    return weights @ errors**2 + changes
+    return weights @ errors**2 + fits.squared_error_changes(errors, weights)
 
 
 def held_out_totals(fits: SplitFits, splits: Splits, function: RowFunction) -> Floats:

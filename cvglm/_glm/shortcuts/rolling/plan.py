@@ -8,7 +8,6 @@ import numpy as np
 from cvglm._common.arrays import Bools, Ints
 from cvglm._common.workers import Workers
 from cvglm._glm.dispatch import fit_model
-from cvglm._glm.linalg import row_dots
 from cvglm._glm.problem import Problem
 from cvglm._glm.shortcuts.anchor import Anchor
 from cvglm._glm.shortcuts.dispatch import FullFitSolver
@@ -94,7 +93,7 @@ def _plan(windows: Windows, run: Ints, last: Stretch | None) -> tuple[int, int |
 
 
 def _drift(anchor: Anchor) -> float:
-    squared_steps = anchor.score**2 * row_dots(anchor.Z.T, anchor.Z.T)
+    squared_steps = anchor.score**2 * anchor.squared_norms
     return float(squared_steps.mean() * (anchor.typical_sensitivity * len(anchor.y)) ** 2) + 1e-300
 
 

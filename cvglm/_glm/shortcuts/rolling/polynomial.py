@@ -38,7 +38,7 @@ class ScorePolynomial:
     """
 
     def __init__(self, anchor: Anchor, degree: int) -> None:
-        p, norms, has_weight = len(anchor.Z), row_norms(anchor.Z.T), anchor.weights > 0
+        p, norms, has_weight = len(anchor.Z), np.sqrt(anchor.squared_norms), anchor.weights > 0
         self._degree = degree
         # Rows and displacements are scaled to length one at most, to suit single precision.
         self._radius = RANGE / anchor.sensitivity[has_weight].max()
