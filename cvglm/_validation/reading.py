@@ -59,7 +59,7 @@ class Reader:
     def read(self, batch: Batch, workers: Workers) -> Reading:
         if self.settings.metric.needs_dispersion:
             batch = batch.with_dispersions(workers)
-        fits, which = batch.fits, batch.which
+        fits, costs = batch.fits, self._all_row_costs(batch, workers)
         entries, rows, eta = batch.held_out(self.splits)
         is_whole = self.splits.is_partition and len(entries) == self.splits.n
         own, in_data = (slice(None),) * 2 if is_whole else (rows, self.splits.rows_of(entries))
@@ -70,18 +70,20 @@ class Reader:
         unseen = entries[np.isin(rows, batch.unseen)] if len(batch.unseen) else entries[:0]
         statuses = np.full(len(fits.which), batch.status, dtype=np.int8)
         statuses[list(fits.limits)] = Status.SEPARATED
-        costs = np.zeros(len(which))
-        # An unseen row has no prediction to cost, and the loop will start again without it.
-        if self.adjusts and batch.status != Status.FAILED and not self.is_scored[unseen].any():
-            costs = self.settings.metric.on_all_rows(
-                fits.on_rows(self.is_scored),
-                self.responses.as_learned(batch.y, batch.weights).where(self.is_scored),
-                self.shares[which],
-                workers,
-            )
         invalid = entries[_outside_domain(fits.family, eta)]
         return Reading(
-            which, statuses[fits.solved], costs, batch.choice, entries, cases, unseen, invalid
+            batch.which, statuses[fits.solved], costs, batch.choice, entries, cases, unseen, invalid
+        )
+
+    def _all_row_costs(self, batch: Batch, workers: Workers) -> Floats:
+        # An unseen row has no prediction to cost, and the loop will start again without it.
+        if not self.adjusts or batch.status == Status.FAILED or self.is_scored[batch.unseen].any():
+            return np.zeros(len(batch.which))
+        return self.settings.metric.on_all_rows(
+            batch.fits.on_rows(self.is_scored),
+            self.responses.as_learned(batch.y, batch.weights).where(self.is_scored),
+            self.shares[batch.which],
+            workers,
         )
 
     def _dispersions(self, batch: Batch, entries: Ints) -> Floats | None:

@@ -35,7 +35,10 @@ def expand(
 ) -> Expansion:
     """By differences, so that no family, link or cost has to supply high derivatives."""
     offsets, differences, at_ends = _stencil(degree)
-    values, parts = function(eta + offsets[:, None] * linear_range), np.empty((degree + 2, len(eta)))
+    values, parts = (
+        function(eta + offsets[:, None] * linear_range),
+        np.empty((degree + 2, len(eta))),
+    )
     parts[0] = values[0]
     np.matmul(differences, values[1:-2] - values[0], out=parts[1:-1])
     misses = np.abs(values[-2:] - at_ends @ parts[:-1])
