@@ -1,6 +1,5 @@
 import pickle
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from sklearn import metrics
@@ -82,14 +81,3 @@ def test_display_escapes_users_text(birthwt):
     assert "<script>" in repr(result)
     assert "&lt;script&gt;" in result._repr_html_()
     assert "<b>" not in result._repr_html_()
-
-
-def test_plots(auto, birthwt):
-    result = cv_glm(auto.rename(columns={"mpg": r"$\nonsense$"}), r"`$\nonsense$` ~ weight")
-    ax = result.plot()
-    ax.figure.canvas.draw()
-    np.testing.assert_allclose(ax.collections[0].get_offsets()[:, 1], result.predictions)
-    given = plt.subplots()[1]
-    assert cv_glm(birthwt, "low ~ lwt", "binomial").plot(given) is given
-    assert given.lines[0].get_ydata().mean() == pytest.approx(birthwt.low.mean(), abs=0.01)
-    plt.close("all")

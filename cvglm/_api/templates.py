@@ -13,7 +13,7 @@ _QUOTED = re.compile(r"""`[^`]*`|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
 def placeholder(template: Any) -> str:
     """The name that a sweep fills in.
 
-    Braces also mean ``I()`` in a formula, and a column's name may have them. So ``{degree}`` comes
+    Braces also make a set in a formula, and a column's name may have them. So ``{degree}`` comes
     before any other name, and a name in quotes counts only if there is none outside.
     """
     text = template if isinstance(template, str) else ""
@@ -29,7 +29,7 @@ def placeholder(template: Any) -> str:
     if len(names) > 1:
         raise CVGLMError(
             f"template has several placeholders ({listed(names)}), but only one can vary. Use one "
-            "name throughout, write I(x) for a column in braces, or give compare_models a list."
+            "name throughout, or give compare_models a list of formulas."
         )
     return names[0]
 

@@ -306,10 +306,10 @@ class CVResult(PickledByValue):
         Parameters
         ----------
         ax : matplotlib Axes, optional
-        kind : {"predictions", "calibration", "time"}, optional
+        kind : {"calibration", "roc", "lift", "predictions", "time"}, optional
             The default is the error over time where several splits move forward in time. Otherwise
-            it is calibration for a binary response, and prediction against observed value for the
-            rest.
+            it is calibration for a binomial response, counts and amounts, and observed values
+            against predictions for the rest. docs/plots.md describes each.
         """
         return plot_result(self._validation, self._title, ax, kind)
 

@@ -48,7 +48,8 @@ def plain_text(text: Any, width: int = 52, lines: int = 2) -> str:
 
 def short_number(value: float) -> str:
     """Four digits, or a whole number with its thousands marked."""
-    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
+    text = f"{value:,.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:.4g}"
+    return text.replace("-", "−")
 
 
 def label_log_axis(axis: "Axis", low: float, high: float) -> None:

@@ -1,11 +1,12 @@
-"""Plots of predictions, from plain tables."""
+"""Each observed value against its held-out prediction."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
-from cvglm._results.plots.canvas import BLUE, GREY, axes, plain_text
+from cvglm._results.plots.canvas import BLUE, ORANGE, axes, plain_text
+from cvglm._results.plots.held_out import HeldOut
+from cvglm._validation.outcome import Validation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -13,62 +14,21 @@ if TYPE_CHECKING:
 _MOST_POINTS = 20_000  # more are drawn as a density
 
 
-def plot_held_out(
-    frame: pd.DataFrame,
-    repeats: float,
-    kind: str,
-    response: str,
-    success: Any,
-    title: str,
-    ax: "Axes | None",
-) -> "Axes":
-    """``repeats`` is how many times the average row appears in the frame."""
-    frame, ax = frame.dropna(subset="prediction"), axes(ax)
-    observed, predicted = frame["observed"].to_numpy(), frame["prediction"].to_numpy()
-    if kind == "calibration":
-        _draw_calibration(ax, observed, predicted, repeats)
-        target = response if success is None else f"{response} = {success}"
-        ax.set(xlabel=plain_text(f"Held-out prediction of {target}"), ylabel="Observed mean")
+def plot_predictions(validation: Validation, title: str, ax: "Axes | None") -> "Axes":
+    held_out, ax = HeldOut.of(validation), axes(ax, (5.6, 4.6))
+    x, y, weights = held_out.predicted, held_out.observed, held_out.weights
+    if len(x) > _MOST_POINTS:
+        density = ax.hexbin(
+            x, y, weights, gridsize=60, reduce_C_function=np.sum, norm="log", cmap="GnBu", lw=0
+        )
+        label = "Predictions" if np.all(weights == 1) else "Weight"
+        ax.figure.colorbar(density, ax=ax, label=label, shrink=0.7)
     else:
-        if len(frame) > _MOST_POINTS:
-            ax.hexbin(
-                observed,
-                predicted,
-                gridsize=70,
-                bins="log",
-                cmap="viridis_r",
-                mincnt=1,
-                linewidths=0,
-            )
-        else:
-            opacity = float(np.clip(300 / len(frame), 0.12, 0.75))
-            ax.scatter(observed, predicted, s=16, color=BLUE, alpha=opacity, linewidths=0)
-        ax.set(xlabel=plain_text(f"Observed {response}"), ylabel="Held-out prediction")
-    centre = float(observed.mean())
-    ax.axline((centre, centre), slope=1, color=GREY, linestyle="--", linewidth=1)
-    ax.set_title(plain_text(title))
+        areas = np.clip(18 * weights / weights.mean(), 3, 250)
+        opacity = float(np.clip(300 / len(x), 0.12, 0.7))
+        ax.scatter(x, y, s=areas, color=BLUE, alpha=opacity, linewidths=0)
+    centre = float(x.mean())
+    ax.axline((centre, centre), slope=1, color=ORANGE, linestyle="--", linewidth=1)
+    ylabel = plain_text(f"Observed {held_out.target}", 40)
+    ax.set(xlabel="Held-out prediction", ylabel=ylabel, title=title)
     return ax
-
-
-def _draw_calibration(ax: "Axes", observed: Any, predicted: Any, repeats: float) -> None:
-    """Bins of equal count, and narrower ones at the top, where a rare outcome's story is."""
-    count = len(observed) / repeats
-    shares = np.linspace(0, 1, int(np.clip(count // 20, 2, 10)) + 1)[1:-1]
-    tail = [
-        1 - share
-        for share in (0.05, 0.025, 0.0125, 0.006)
-        if share * count >= 50 and observed.mean() < 0.2
-    ]
-    bins = np.searchsorted(np.quantile(predicted, [*shares, *tail]), predicted)
-    groups = pd.DataFrame({"x": predicted, "y": observed}).groupby(bins)
-    means, errors = groups.mean(), groups["y"].sem().fillna(0) * np.sqrt(repeats)
-    ax.errorbar(
-        means["x"],
-        means["y"],
-        yerr=errors,
-        fmt="o-",
-        color=BLUE,
-        capsize=3,
-        label="Bin mean ± 1 SE",
-    )
-    ax.legend(frameon=False)
