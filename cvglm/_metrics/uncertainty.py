@@ -5,6 +5,7 @@ that is held out more than once, and rows that follow each other in time.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,24 +16,22 @@ from cvglm._splits.splits import Splits
 
 # A cosine of the series is used only while its frequency is this far below that at which the
 # spectrum of a first-order autoregression has fallen by half. Higher ones see too little variance.
-_SHARE_OF_HALF_POWER = 0.3
+_SHARE_OF_HALF_POWER = 0.6
+_FEWEST_COSINES = 3  # with fewer, the standard error is mostly noise and its t quantile is huge
 
 
 class Spread(NamedTuple):
     se: float
-    degrees_of_freedom: float  # infinite where the normal distribution applies
-
-    def margin(self, level: float) -> float:
-        """Half the width of an interval."""
-        from scipy.special import ndtri, stdtrit
-
-        share, df = (1 + level) / 2, self.degrees_of_freedom
-        return float(self.se * (ndtri(share) if df == np.inf else stdtrit(df, share)))
+    degrees_of_freedom: float
 
 
 @dataclass(frozen=True)
 class Contributions:
-    """For each repeat, a value for each entry, whose mean is the metric to first order."""
+    """For each repeat, a value for each entry, whose mean is the metric to first order.
+
+    A *unit* is a set of entries whose values may depend on each other in any way: those of one row,
+    of one group or of one time, or of one split if the metric has no value for a single row.
+    """
 
     values: list[Floats]  # NaN where an entry is not scored
     repeats: list[Splits]
@@ -52,38 +51,67 @@ class Contributions:
         values = [a - b for a, b in zip(self.values, other.values, strict=True)]
         return Contributions(values, self.repeats, self.groups, self.is_by_row)
 
-    def spread(self) -> Spread:
-        splits, values = self.repeats[0], self.values[0]
-        if splits.time_of_row is not None:
-            most = np.inf if self.is_by_row else splits.count - 1
-            return _over_time(values, splits.at_entries(splits.time_of_row), most)
+    @cached_property
+    def _unit_of_entry(self) -> Ints | None:
+        splits = self.repeats[0]
         if not self.is_by_row:
-            spreads = [_by_split(*pair) for pair in zip(self.values, self.repeats, strict=True)]
-            return Spread(float(np.mean([own.se for own in spreads])), splits.count - 1)
-        if len(self.values) > 1:  # repeats reuse the same rows, so they add no information on them
+            return splits.split_of_entry
+        for of_row in (splits.time_of_row, self.groups):
+            if of_row is not None:
+                return splits.at_entries(of_row)
+        return None if splits.is_partition else splits.row_of_entry
+
+    @property
+    def units(self) -> Ints | None:
+        """The unit of each scored entry of the first repeat, or None if each is its own."""
+        units = self._unit_of_entry
+        return None if units is None else units[~np.isnan(self.values[0])]
+
+    @property
+    def first_deviations(self) -> Floats:
+        """(units,): ``deviations`` in the first repeat alone."""
+        return _deviations(self.values[0], self._unit_of_entry)
+
+    @cached_property
+    def deviations(self) -> Floats:
+        """(units,): what each unit adds to the metric, beyond its share of the mean."""
+        values = self.values[0]
+        # Repeats reuse the same rows, so they add no information on them.
+        if self.is_by_row and len(self.values) > 1:
             with np.errstate(invalid="ignore"):
                 values = np.nansum(self.values, axis=0) / np.sum(~np.isnan(self.values), axis=0)
-        if self.groups is not None:
-            return _clustered(values, splits.at_entries(self.groups))
-        rows = None if splits.is_partition else splits.row_of_entry
-        return Spread(_clustered(values, rows).se, np.inf)
+        return _deviations(values, self._unit_of_entry)
+
+    def spread(self) -> Spread:
+        splits = self.repeats[0]
+        if splits.time_of_row is not None:
+            periods = np.count_nonzero(np.bincount(splits.at_entries(splits.time_of_row)))
+            return _over_time(self.deviations, int(periods))
+        if self.is_by_row:
+            return _independent(self.deviations)
+        spreads = [_by_split(*pair) for pair in zip(self.values, self.repeats, strict=True)]
+        return Spread(float(np.mean([own.se for own in spreads])), spreads[0].degrees_of_freedom)
 
 
-def _centred_totals(values: Floats, clusters: Ints | None) -> tuple[Floats, int]:
-    """Each cluster's total deviation from the mean, and the number of scored entries."""
+def unit_totals(values: Floats, units: Ints | None) -> Floats:
+    """Sums along the last axis for each unit that occurs. With None, each entry stands alone."""
+    if units is None:
+        return values
+    occurs = np.bincount(units) > 0
+    totals = [np.bincount(units, own)[occurs] for own in np.atleast_2d(values)]
+    return np.reshape(totals, (*values.shape[:-1], int(occurs.sum())))
+
+
+def _deviations(values: Floats, units: Ints | None) -> Floats:
     is_scored = ~np.isnan(values)
-    totals = values[is_scored] - values[is_scored].mean()
-    if clusters is not None:
-        clusters = clusters[is_scored]
-        totals = np.bincount(clusters, totals)[np.bincount(clusters) > 0]
-    return totals, int(is_scored.sum())
+    scored = values[is_scored]
+    centred = (scored - scored.mean()) / len(scored) if len(scored) else scored
+    return unit_totals(centred, None if units is None else units[is_scored])
 
 
-def _clustered(values: Floats, clusters: Ints | None) -> Spread:
-    """Clusters are independent, and their entries need not be. With None, each stands alone."""
-    totals, size = _centred_totals(values, clusters)
-    count = len(totals)
-    se = np.sqrt(totals @ totals * count / (count - 1)) / size if count > 1 else np.nan
+def _independent(deviations: Floats) -> Spread:
+    count = len(deviations)
+    se = np.sqrt(deviations @ deviations * count / (count - 1)) if count > 1 else np.nan
     return Spread(float(se), count - 1)
 
 
@@ -93,37 +121,43 @@ def _by_split(values: Floats, splits: Splits) -> Spread:
     For equal random splits this is the correction of Nadeau and Bengio (2003), "Inference for the
     generalization error", Machine Learning 52.
     """
-    is_scored = ~np.isnan(values)
-    times_held_out = np.bincount(splits.row_of_entry[is_scored])
+    times_held_out = np.bincount(splits.row_of_entry[~np.isnan(values)])
     overlap = times_held_out @ times_held_out / times_held_out.sum()  # 1 if no row comes twice
-    apart = _clustered(values, splits.split_of_entry)
+    apart = _independent(_deviations(values, splits.split_of_entry))
     count = apart.degrees_of_freedom + 1
     if count <= overlap:
         return Spread(np.nan, count - 1)
     return Spread(apart.se * float(np.sqrt(overlap * (count - 1) / (count - overlap))), count - 1)
 
 
-def _over_time(values: Floats, times: Ints, most_cosines: float) -> Spread:
-    """The long-run variance of the losses, from their slowest cosine waves.
+def _over_time(deviations: Floats, periods: int) -> Spread:
+    """The long-run variance of a series that spans ``periods``, from its slowest cosine waves.
 
     This is the equal-weighted cosine estimate of Lazarus, Lewis, Stock and Watson (2018), "HAR
-    inference: recommendations for practice", Journal of Business and Economic Statistics 36. We
-    use fewer cosines than their rule where the losses are persistent.
+    inference: recommendations for practice", Journal of Business and Economic Statistics 36. Where
+    the losses are persistent we use fewer cosines than their rule, and scale each one up by what a
+    first-order autoregression loses at its frequency.
     """
     from scipy.fft import dct
 
-    totals, size = _centred_totals(values, times)
-    periods = len(totals)
-    if periods < 2 or most_cosines < 1:
-        return Spread(np.nan, 1)
-    squares = dct(totals, norm="ortho")[1:] ** 2
-    count = int(np.clip(0.4 * periods ** (2 / 3), 1, most_cosines))
+    if len(deviations) < 2:
+        return Spread(np.nan, 0)
+    squares = dct(deviations, norm="ortho")[1:] ** 2
+    count = max(int(0.4 * periods ** (2 / 3)), _FEWEST_COSINES)
     # Noise from row to row can hide a slow drift, so persistence is judged from the slow waves
     # alone: they are the series of its means over blocks of time.
-    slow = squares[: 4 * count]
-    frequencies = np.pi * np.arange(1, len(slow) + 1) / (len(slow) + 1)
-    correlation = slow @ np.cos(frequencies) / (slow.sum() + 1e-300)
-    if correlation > 0:
-        half_power = (1 - correlation) / np.sqrt(correlation) * (len(slow) + 1) / np.pi
-        count = int(np.clip(_SHARE_OF_HALF_POWER * half_power, 1, count))
-    return Spread(float(np.sqrt(periods * squares[:count].mean()) / size), count)
+    half_power = _half_power(squares[: 4 * count])
+    used = squares[: int(np.clip(_SHARE_OF_HALF_POWER * half_power, _FEWEST_COSINES, count))]
+    restored = used * (1 + (np.arange(1, len(used) + 1) / half_power) ** 2)
+    return Spread(float(np.sqrt(len(deviations) * restored.mean())), len(used))
+
+
+def _half_power(squares: Floats) -> float:
+    """The number of the cosine at which an autoregression fitted to them has half its power."""
+    step = np.pi / (len(squares) + 1)
+    covariance = squares @ np.cos(step * np.arange(1, len(squares) + 1))
+    if not covariance > 0:
+        return np.inf
+    correlation = covariance / squares.sum()
+    # A trend looks endlessly persistent, and would be scaled up without limit.
+    return max(float((1 - correlation) / np.sqrt(correlation) / step), _FEWEST_COSINES)

@@ -1,0 +1,89 @@
+"""How held-out losses depend on each other because each row helps to fit the others' models.
+
+Let ``h[u, v]`` be the change in the metric, through unit ``v``'s losses, when unit ``u`` is left
+out of training. To first order it is the product of ``u``'s displacement of the coefficients and
+the gradient of ``v``'s losses. The metric is then a U-statistic, and every sum over pairs of units
+that its moments need is a product of small matrices.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from cvglm._common.arrays import Floats
+from cvglm._glm.linalg import row_dots
+from cvglm._metrics.uncertainty import Contributions
+from cvglm._splits.splits import Splits
+
+
+class Dependence(NamedTuple):
+    covariance: float  # to add to the plain variance
+    third_moment: float  # of a pair's interaction with both of its units' deviations
+    bias: float  # of the metric, because the splits train on fewer rows than the final fit
+
+
+@dataclass(frozen=True)
+class Influence:
+    """One model's ``h[u, v] = displacements[:, u] @ gradients[:, v]``. Both are (p, units)."""
+
+    displacements: Floats
+    gradients: Floats
+    optimism: float  # the held-out metric less that on the training rows, to first order
+
+    @classmethod
+    def none(cls, unit_count: int) -> "Influence":
+        """Of a model with no coefficient that a unit could move a little."""
+        return cls(np.empty((0, unit_count)), np.empty((0, unit_count)), 0.0)
+
+    @cached_property
+    def _on_itself(self) -> Floats:
+        """(units,): the diagonal of ``h``, which sums over pairs leave out."""
+        return row_dots(self.displacements.T, self.gradients.T)
+
+    @cached_property
+    def _covariance(self) -> float:
+        return self._covariance_with(self)
+
+    def _covariance_with(self, other: "Influence") -> float:
+        """The sum of ``h[u, v] * other.h[v, u]`` over pairs of different units."""
+        if self.gradients.shape[1] < min(len(self.gradients), len(other.gradients)):
+            forth = self.displacements.T @ self.gradients  # (units, units)
+            back = forth if other is self else other.displacements.T @ other.gradients
+        else:
+            forth = self.displacements @ other.gradients.T  # (p, other's p)
+            back = forth if other is self else other.displacements @ self.gradients.T
+        return float(np.sum(forth * back.T) - self._on_itself @ other._on_itself)
+
+    def _third_moment(self, deviations: Floats) -> float:
+        """Minus the sum of ``deviations[u] * h[u, v] * deviations[v]`` over such pairs."""
+        all_pairs = (self.displacements @ deviations) @ (self.gradients @ deviations)
+        return float(self._on_itself @ deviations**2 - all_pairs)
+
+    def dependence(
+        self, contributions: Contributions, less: "Influence | None" = None
+    ) -> Dependence:
+        """Of this model's metric, or of its difference from that of ``less``."""
+        deviations, shortage = contributions.first_deviations, _shortage(contributions.repeats[0])
+        covariance, third_moment = self._covariance, self._third_moment(deviations)
+        optimism = self.optimism
+        if less is not None:
+            covariance += less._covariance - 2 * self._covariance_with(less)
+            third_moment -= less._third_moment(deviations)
+            optimism -= less.optimism
+        # With K folds each h is K / (K - 1) times as large, and zero for the pairs within a fold.
+        # Half of the optimism is the excess of the true error, which falls as one over the rows.
+        return Dependence(
+            max(covariance, 0.0) * shortage,
+            third_moment,
+            optimism / 2 * (shortage - 1),
+        )
+
+
+def _shortage(splits: Splits) -> float:
+    """How many times as many rows the final fit has as the split of a typical entry trains on."""
+    sizes = splits.training_sizes
+    # Forecasts from a sliding window go on being made from one, however long the series is.
+    final = sizes.max() if splits.time_of_row is not None and splits.count > 1 else splits.n
+    return max(float(np.average(final / sizes, weights=splits.held_out_sizes)), 1.0)
