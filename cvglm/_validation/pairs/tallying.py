@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvglm._common.workers import Stage, Workers
+from cvglm._formula import Expression
 from cvglm._glm.dispatch import fit_model
 from cvglm._glm.shortcuts.pairs.ranking import Ranking, rank_pairs
 from cvglm._glm.shortcuts.pairs.tally import Tally, all_pairs
@@ -30,12 +31,12 @@ def tally_pairs(
     # Another procedure may choose another model without a pair, and no bound here covers that.
     if type(procedure) is Plain and not is_naive:
         relearned = relearned_expressions(model.design, is_penalised=model.ridge > 0)
-        learned = Learned(model.design, relearned)
+        learned = Learned(model.design, relearned, everything, workers)
         fits = _FITS_PER_BLOCK * learned.block_count(everything) if relearned else 0
         if fits < count:
             workers.expect(Stage.BATCHES, fits, model.n, work_of_fits(fits, model.n))
             blocks = list(learned.divide(everything)) if relearned else [everything]
-            job = _Job(model, learned, tally, workers.within(len(blocks)))
+            job = _Job(model, relearned, tally, workers.within(len(blocks)))
             return _tally_blocks(procedure, job, blocks, workers)
     each = _FITS_PER_CANDIDATE * len(procedure.candidates) if isinstance(procedure, BestOf) else 1
     workers.expect(Stage.SINGLE_FITS, count, model.n, each * work_of_fits(count, model.n))
@@ -46,7 +47,7 @@ def tally_pairs(
 @dataclass(frozen=True)
 class _Job:
     model: Model
-    learned: Learned
+    relearned: set[Expression]
     tally: Tally
     workers: Workers
 
@@ -71,7 +72,7 @@ def _tally_blocks(plain: Plain, job: _Job, blocks: list[Block], workers: Limited
 
 def _rank(job: _Job, block: Block) -> Ranking:
     """From the fit on all rows of the design that the block's pairs learn."""
-    n, relearned = job.model.n, job.learned.relearned
+    n, relearned = job.model.n, job.relearned
     problem, _ = job.model.problem(block.training(n) if relearned else None, relearned)
     successes, failures = np.zeros((2, n))
     successes[block.first] = job.tally.successes[block.first]

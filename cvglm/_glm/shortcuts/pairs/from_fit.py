@@ -4,21 +4,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cvglm._common.arrays import Bools, Floats, Ints, chunks
+from cvglm._common.arrays import Bools, Floats, Ints
 from cvglm._common.workers import Workers
-from cvglm._glm.linalg import row_dots
+from cvglm._glm.dispatch import fit_model
 from cvglm._glm.problem import Problem
 from cvglm._glm.shortcuts.anchor import anchor_at
-from cvglm._glm.shortcuts.batch import solve_splits
 from cvglm._glm.shortcuts.pairs.bound import Influence
-from cvglm._glm.shortcuts.pairs.left_out import LeftOutPairs
+from cvglm._glm.shortcuts.pairs.iterate import iterated_orders
 from cvglm._glm.shortcuts.pairs.order import CLOSE, gaps_under, order_of
 from cvglm._glm.shortcuts.pairs.refine import proved_orders
-from cvglm._glm.single import Fit
+from cvglm._glm.single import Fit, Status
 from cvglm._glm.tolerances import ROWS_FOR_ONE_MAXIMUM
 
 _INFINITE = 1e100  # stands for a separated row's predictor, and can be multiplied by zero
-_DISPLACEMENTS_AT_ONCE = 8_000_000  # array elements; this bounds the memory
 
 
 @dataclass(frozen=True)
@@ -55,23 +53,32 @@ class PairsFromFit:
             is_close = (gaps != 0) & (np.abs(gaps) < CLOSE)
             orders[places] = np.where(is_close, np.nan, order_of(gaps))
         is_left = np.isnan(orders) & ~at_one_limit & ~self.is_unseen[pairs].any(axis=1)
-        if len(places := np.flatnonzero(is_left)):
-            gaps = self._solved_gaps(pairs[places], workers, is_precise=False)
-            if (is_close := np.abs(gaps) < CLOSE).any():
-                gaps[is_close] = self._solved_gaps(
-                    pairs[places[is_close]], workers, is_precise=True
-                )
-            orders[places] = order_of(gaps)
+        if is_left.any():
+            anchor = self.influence.anchor
+            orders[is_left] = iterated_orders(anchor, self.predictors, pairs[is_left], workers)
         return orders
 
-    def _solved_gaps(self, pairs: Ints, workers: Workers, *, is_precise: bool) -> Floats:
-        """By batched Newton, or NaN where that does not converge."""
-        anchor, gaps = self.influence.anchor, np.empty(len(pairs))
-        splits = LeftOutPairs(len(anchor.y), pairs)
-        for part in chunks(len(pairs), _DISPLACEMENTS_AT_ONCE // (len(anchor.Z) + 1)):
-            which, (first, second) = np.arange(part.start, part.stop), pairs[part].T
-            fits = solve_splits(anchor, splits, which, workers, is_precise=is_precise)
-            moves = row_dots((anchor.Z[:, first] - anchor.Z[:, second]).T, fits.D.T)
-            moves[~fits.solved] = np.nan
-            gaps[part] = self.predictors[first] - self.predictors[second] + moves
-        return gaps
+    def without(self, row: int, partners: Ints) -> "PairsFromFit | None":
+        """For the pairs of one row, from the fit without it, in which it has no weight."""
+        training = np.arange(len(self.predictors)) != row
+        problem = replace(self.problem, weights=self.problem.weights * training)
+        return PairsFromFit.of(problem, self._refit(problem, training), np.append(partners, row))
+
+    def _refit(self, problem: Problem, training: Bools) -> Fit:
+        anchor, fit = self.influence.anchor, self.fit
+        # Where there may be several maxima, only a cold start is sure to find the one R would.
+        if not anchor.is_convex:
+            return fit_model(problem, training)
+        if fit.finite is None:
+            return fit_model(problem, training, start=fit)
+        # Finding the separated rows takes many iterations. They are the same as before if the
+        # others still have a maximum, and leave the same directions free for them.
+        stays = anchor.weights > 0
+        if stays[~training].all():
+            finite = fit_model(problem, training & stays, start=fit.finite)
+            old, new = fit.finite.basis, finite.basis
+            if finite.status == Status.CONVERGED and np.array_equal(old.kept, new.kept):
+                found = replace(fit, finite=finite)
+                if np.array_equal(found.directions(problem.X), fit.directions(problem.X)):
+                    return found
+        return fit_model(problem, training)

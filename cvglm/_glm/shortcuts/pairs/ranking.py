@@ -5,23 +5,21 @@ its pairs in doubt, as with a rare level or a rare outcome. Its pairs are ordere
 without it, where only the other row is left to take out.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from cvglm._common.arrays import Floats, Ints
 from cvglm._common.workers import Stage, Workers
-from cvglm._glm.dispatch import fit_model
 from cvglm._glm.problem import Problem
 from cvglm._glm.shortcuts.pairs.from_fit import PairsFromFit
 from cvglm._glm.shortcuts.pairs.identical import representatives
+from cvglm._glm.shortcuts.pairs.iterate import PASSES_PER_PAIR, work_of_pass
 from cvglm._glm.shortcuts.pairs.order import link_direction
-from cvglm._glm.shortcuts.pairs.refine import work_of_pass
 from cvglm._glm.shortcuts.pairs.sweep import Stratum, doubtful_counts, stratify, sweep, without_rows
 from cvglm._glm.shortcuts.pairs.tally import NO_PAIRS, Tally, all_pairs
 from cvglm._glm.single import Fit
 
-_PASSES_PER_PAIR = 4  # about how many a doubtful pair takes
 _ROWS_FOR_A_FORECAST = 5  # the first influential rows show how much work the rest will be
 
 
@@ -81,7 +79,7 @@ def _settle(whole: PairsFromFit, patterns: Ints, tally: Tally, workers: Workers)
     influential = _influential_rows(whole, sides)
     tasks = [(row, side) for side in (0, 1) for row in influential[side].tolist()]
     n, count = len(patterns), len(tasks)
-    workers.expect(Stage.SINGLE_FITS, count, n, count * work_of_anchor(*whole.problem.X.shape))
+    workers.expect(Stage.SINGLE_FITS, count, n, count * _work_of_anchor(*whole.problem.X.shape))
 
     successes, failures = map(without_rows, sides, influential)
     doubtful = [sweep(one, other, patterns, tally) for one in successes for other in failures]
@@ -98,7 +96,7 @@ def _settle(whole: PairsFromFit, patterns: Ints, tally: Tally, workers: Workers)
     return np.concatenate(unsettled)
 
 
-def work_of_anchor(n: int, p: int) -> float:
+def _work_of_anchor(n: int, p: int) -> float:
     """The cost of a fit with its anchor and bound, in the unit of ``Workers.expect``."""
     return 400_000 + n * (100 + 5 * p + p * p / 12)
 
@@ -106,7 +104,7 @@ def work_of_anchor(n: int, p: int) -> float:
 def _influential_rows(whole: PairsFromFit, sides: list[list[Stratum]]) -> list[Ints]:
     """Of the successes and of the failures, those whose own fit costs less than their doubts."""
     n, p = whole.problem.X.shape
-    most = work_of_anchor(n, p) / (_PASSES_PER_PAIR * work_of_pass(p, n))
+    most = _work_of_anchor(n, p) / (PASSES_PER_PAIR * work_of_pass(n, p))
     counts = [sum(len(stratum.rows) for stratum in side) for side in sides]
     fewer, more = sides if counts[0] <= counts[1] else sides[::-1]
     # A pair is in doubt through either of its rows. A row of the larger class is to blame if it is
@@ -142,12 +140,7 @@ class _Meter(Workers):
 
 def _orders_without_row(job: _Job, task: tuple[int, int]) -> tuple[Floats, float]:
     """The orders of a row's pairs, and the work that they took after the fit."""
-    (row, side), whole, pairs = task, job.whole, job.pairs_of(*task)
-    training = np.arange(len(job.patterns)) != row
-    problem = replace(whole.problem, weights=whole.problem.weights * training)
-    # Where there may be several maxima, only a cold start is sure to find the one that R would.
-    start = whole.fit if whole.influence.anchor.is_convex else None
-    fit = fit_model(problem, training, start=start)
-    own = PairsFromFit.of(problem, fit, np.append(pairs[:, 1 - side], row))
+    (row, side), pairs = task, job.pairs_of(*task)
+    own = job.whole.without(row, pairs[:, 1 - side])
     meter = _Meter()
     return np.full(len(pairs), np.nan) if own is None else own.orders(pairs, meter), meter.work

@@ -17,6 +17,7 @@ from cvglm._glm.shortcuts import moments
 from cvglm._glm.shortcuts.downdate import Downdate
 from cvglm._glm.shortcuts.monomials import monomial_count, multiplicities, pair_products
 from cvglm._glm.shortcuts.pairs.bound import Ball, Influence
+from cvglm._glm.shortcuts.pairs.iterate import newton_steps, work_of_pass
 from cvglm._glm.shortcuts.pairs.left_out import LeftOutPairs
 from cvglm._glm.shortcuts.pairs.order import TIE, order_of
 from cvglm._glm.shortcuts.passes import ExactRows
@@ -24,12 +25,6 @@ from cvglm._glm.shortcuts.taylor import RANGE
 
 _QUADRATIC_STEPS = 2  # after these, what is left of the error is mostly the cubic part
 _EXACT_STEPS = 4  # a pair that needs more is quicker with the secant steps of batched Newton
-_PAIRS_PER_PASS = 128  # enough for the matrix products to run at full speed
-
-
-def work_of_pass(p: int, n: int) -> float:
-    """The cost of one pair's gradient on all rows, in the unit of ``Workers.expect``."""
-    return 300 + n * (1 + p / 25)
 
 
 def proved_orders(
@@ -52,7 +47,7 @@ def proved_orders(
             blocks = after(quadratic_step, blocks)
         count = sum(len(block.places) for block in blocks)
     if count:
-        workers.expect(Stage.NEWTON, count, n, 2 * count * work_of_pass(p, n))
+        workers.expect(Stage.NEWTON, count, n, 2 * count * work_of_pass(n, p))
         exact_step = partial(_exact_step, ExactRows.select(anchor, slice(None), anchor.Z))
         for _ in range(_EXACT_STEPS):
             blocks = after(exact_step, blocks)
@@ -147,13 +142,8 @@ def _quadratic_step(tensor: Floats, block: _Block) -> _Block:
 
 
 def _exact_step(rows: ExactRows, block: _Block) -> _Block:
-    anchor, D = block.influence.anchor, block.D
-    splits, which = LeftOutPairs(len(anchor.y), block.pairs), np.arange(len(block.pairs))
-    parts = chunks(len(which), _PAIRS_PER_PASS)
-    scores = np.hstack(
-        [rows.gradients(D[:, own], rows.counts(splits, which[own])) for own in parts]
-    )
-    step = block.downdate.solve(scores - anchor.penalty_gradient[:, None] - anchor.penalty @ D)
+    D = block.D
+    step = newton_steps(block.influence.anchor, rows, block.downdate, D, slice(None))
     # A cubic has 3/2 times the slope of a quadratic of its size. Where that still contracts, the
     # error after a step is also bounded by the step's own length.
     rate = 1.5 * block.rate
