@@ -37,6 +37,9 @@ class LeftOutPairs(Splits):
     def left_out(self, which: Ints) -> tuple[Ints, Floats]:
         return self._pairs[which], np.ones((len(which), 2), dtype=bool)
 
+    def training_sums(self, values: Floats) -> Floats:
+        return values.sum() - values[self._pairs].sum(axis=1)
+
     def trains_on_every(self, classes: Ints) -> Bools:
         own = classes[self._pairs]
         left = np.bincount(classes + 1)[own + 1] - 1 - (own == own[:, ::-1])
