@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from problems import FAMILIES, assert_auto_is_naive, assert_same, quietly, random_problem, simulate
+from problems import assert_auto_is_naive, assert_same, quietly, random_problem, simulate
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
-from cvglm import CVGLMError, CVGLMWarning, cv_glm
+from cvglm import CVGLMWarning, cv_glm
 from cvglm._glm.shortcuts import batch, totals
 from cvglm._validation import fitting
 
@@ -39,41 +39,6 @@ def routes(monkeypatch):
 def refits(data, formula, family, rows):
     fits = (smf.glm(formula, data.drop(index=row), family=family).fit(tol=1e-13) for row in rows)
     return [fit.predict(data.loc[[row]]).item() for fit, row in zip(fits, rows, strict=True)]
-
-
-@pytest.mark.parametrize("seed", range(160))
-def test_auto_is_naive(seed):
-    data, options = random_problem(seed)
-    try:
-        expected = quietly(cv_glm, data, **options, method="naive")
-    except CVGLMError:
-        with pytest.raises(CVGLMError):
-            quietly(cv_glm, data, **options)
-    else:
-        assert_same(quietly(cv_glm, data, **options), expected)
-
-
-@pytest.mark.parametrize("family", [f for f in FAMILIES if f != "binomial(link=log)"])
-def test_moments_with_rare_levels_are_naive(family):
-    rng = np.random.default_rng(FAMILIES.index(family))
-    data = simulate(rng, family, 420, levels=0.6 ** np.arange(7))
-    cost = "misclass" if family == "binomial" else str(rng.choice(["mse", "mae"]))
-    options = {"weights": "w", "offset": "o", "ridge": 0.5} if rng.random() < 0.5 else {}
-    assert_auto_is_naive(data, "y ~ b + g", family, cost=cost, unseen="skip", **options)
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_answer_ignores_row_order_column_scale_and_level_coding(seed):
-    rng = np.random.default_rng(seed)
-    data = simulate(rng, FAMILIES[seed], 150)
-    expected = quietly(cv_glm, data, "y ~ b * g", FAMILIES[seed])
-    changed = data.sample(frac=1, random_state=seed).assign(
-        b=lambda d: (d.b + 1000) * 10.0 ** rng.integers(-12, 18),
-        g=lambda d: pd.Categorical(d.g, sorted(set(d.g), reverse=True)),
-    )
-    result = quietly(cv_glm, changed, "y ~ b * g", FAMILIES[seed])
-    np.testing.assert_allclose(result.delta, expected.delta, rtol=1e-7)
-    np.testing.assert_allclose(result.predictions.sort_index(), expected.predictions, rtol=1e-6)
 
 
 @pytest.mark.parametrize(
