@@ -15,7 +15,7 @@ from awkward_problems import (
 from hard_problems import fit_all, problem_of
 from problems import assert_auto_is_naive, quietly
 
-from cvglm import Holdout, cv_glm
+from cvglm import Holdout, RollingOrigin, cv_glm
 from cvglm._common.workers import Workers
 from cvglm._glm.shortcuts.anchor import anchor_at
 from cvglm._glm.shortcuts.batch import solve_splits
@@ -39,6 +39,19 @@ def hessian(anchor, counts=1):
 @pytest.mark.parametrize("far", [1e6, 1e12])
 def test_a_split_without_the_one_far_row_is_refitted(scheme, far):
     assert_auto_is_naive(awkward("gaussian", 40, a=far), "y ~ a", **scheme)
+
+
+@pytest.mark.parametrize(
+    "scheme",
+    [{}, {"K": 5, "seed": 1}, {"folds": RollingOrigin(12, window=12)}],
+    ids=["leave-one-out", "5-fold", "sliding"],
+)
+@pytest.mark.parametrize(
+    "flaw", [{"y": 1e15}, {"o": 1e15}, {"y": 1e15, "w": [1, 0], "at": [0, 9]}], ids=str
+)
+def test_a_split_without_the_one_huge_response_is_refitted(scheme, flaw):
+    data = awkward("gaussian", 24, **flaw)
+    assert_auto_is_naive(data, "y ~ a", weights="w", offset="o", **scheme)
 
 
 def test_a_singular_split_does_not_fail_the_others():
@@ -85,6 +98,7 @@ def test_separated_rows_have_no_say_and_stay_at_their_limit():
     anchor = anchor_of("poisson", data, data.a, data.g == "rare")
     assert not anchor.weights[-3:].any()
     assert not anchor.Z[:, -3:].any()
+    assert not anchor.sensitivity[-3:].any()
 
 
 def test_a_split_is_no_more_solved_than_the_anchor_is_a_guide_to_it():

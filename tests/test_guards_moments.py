@@ -60,7 +60,7 @@ def no_remainder(monkeypatch):
     "function", [np.exp, lambda t: np.exp(-t), np.sin], ids=["rising", "falling", "peaking inside"]
 )
 def test_the_remainder_covers_the_whole_range(function):
-    expansion = taylor.expand(lambda rows, eta: function(eta), np.zeros(1), np.ones(1))
+    expansion = taylor.expand(function, np.zeros(1), np.ones(1))
     t = np.linspace(-taylor.RANGE, taylor.RANGE, 20)
     misses = np.abs(function(t) - np.polyval(expansion.coefficients[::-1, 0], t))
     assert np.all(misses <= expansion.remainder * np.abs(t) ** 3)
@@ -151,16 +151,16 @@ def test_a_split_that_has_not_converged_is_not_certified(monkeypatch):
 @pytest.mark.parametrize("source", ["remainder", "coefficients"])
 def test_a_cell_answers_for_the_error_in_the_other_cells(source, monkeypatch):
     """One cell's rows are far from quadratic, or make its own coordinate follow the others."""
-    data = awkward("poisson", 300, levels=(8, 1, 1))
+    data = awkward("poisson", 3000, levels=(8, 1, 1))
     anchor = anchor_with_cells("poisson", data)
     expansion = taylor.expand_scores(anchor, 2)
     monkeypatch.setattr(moments, "expand_scores", lambda anchor, degree: expansion)
-    usual = by_moments(anchor)[1][data.g == "level 1"].sum()
+    assert by_moments(anchor)[1][data.g == "level 1"].mean() > 0.5
     if source == "remainder":
-        expansion.remainder[data.g == "level 2"] *= 1e6
+        expansion.remainder[data.g == "level 2"] *= 1e12
     else:
-        expansion.coefficients[2, data.g == "level 2"] *= 1e3
-    assert by_moments(anchor)[1][data.g == "level 1"].sum() < usual / 2
+        expansion.coefficients[2, data.g == "level 2"] *= 1e6
+    assert by_moments(anchor)[1][data.g == "level 1"].mean() < 0.05
 
 
 def test_the_other_cells_follow_to_second_order():
@@ -183,7 +183,7 @@ def test_moments_are_not_tried_where_they_cannot_work(p, n, count):
 @pytest.mark.parametrize(
     ("y", "x", "options", "emptied"),
     [
-        ([0, 2, 0], 1, {}, [28]),
+        ([0, 2, 0], [1, 2, 3], {}, [28]),
         ([0, 2, 1], 1, {}, []),
         ([2], 1, {}, []),
         ([0, 2], 1, {"weights": np.r_[np.ones(28), 0, 1]}, []),
@@ -205,13 +205,16 @@ def test_which_folds_send_a_level_to_its_limit(y, x, options, emptied):
     data = with_rare_level(awkward("poisson", 30).assign(x=0.0), y, x=x)
     anchor = anchor_of("poisson", data, data.b, cells=[data.x], **options)
     D = np.full(anchor.Z.shape, np.nan)
-    assert list(start_emptied_cells(anchor, leave_one_out(30), np.arange(30), D)) == emptied
+    limits = start_emptied_cells(anchor, leave_one_out(30), np.arange(30), D)
+    assert list(limits) == emptied
+    for fold, limit in limits.items():
+        assert (anchor.eta + D[:, fold] @ anchor.Z)[limit.rows].max() == pytest.approx(limit.eta)
 
 
-@pytest.mark.parametrize("cost", ["deviance", "logloss"])
+@pytest.mark.parametrize("family", ["poisson", "binomial(link=cloglog)"])
 @pytest.mark.parametrize("has_moments", [False, True])
-def test_an_emptied_level_is_scored_at_its_limit(cost, has_moments, monkeypatch):
+def test_an_emptied_level_is_scored_at_its_limit(family, has_moments, monkeypatch):
     monkeypatch.setattr(plain, "_ROWS_FOR_CELLS", 0)
     monkeypatch.setattr(moments, "are_worthwhile", lambda *_: has_moments)
-    data = with_rare_level(awkward("binomial", 24).assign(x=0.0), [0, 1, 0], x=[1, 2, 3])
-    assert_auto_is_naive(data, "y ~ b + x", "binomial(link=cloglog)", cost=cost)
+    data = with_rare_level(awkward(family, 20).assign(x=0.0), [0, 1, 0], x=[1, 2, 3])
+    assert_auto_is_naive(data, "y ~ b + x", family, cost="deviance")

@@ -9,6 +9,7 @@ from hard_problems import problem_of
 from problems import assert_auto_is_naive
 
 from cvglm import CVGLMError, RollingOrigin, cv_glm
+from cvglm._common.workers import Workers
 from cvglm._glm.dispatch import fit_model
 from cvglm._glm.shortcuts.rolling import plan, stretch
 from cvglm._glm.shortcuts.rolling.polynomial import ScorePolynomial
@@ -34,19 +35,21 @@ def served(family, y, *columns, **options):
     """Which windows of 4 rows the fit on the first 6 serves, and its anchor."""
     problem = problem_of(family, np.array(y, dtype=float), *columns, **options)
     fitted = np.arange(len(y)) < 6
-    anchor, is_served = stretch.local_anchor(problem, fit_model(problem, fitted), fitted, windows_of(len(y), 4))
+    anchor, is_served = stretch.local_anchor(
+        problem, fit_model(problem, fitted), fitted, windows_of(len(y), 4)
+    )
     return is_served.astype(int).tolist(), anchor
 
 
-@pytest.mark.parametrize("flaw", [{"a": 1e7}, {"y": 1e13}, {"w": 1e13}], ids=str)
+@pytest.mark.parametrize("flaw", [{"a": 1e7}, {"w": 1e13}], ids=str)
 def test_a_row_that_has_left_the_window_leaves_no_rounding_behind(flaw):
     assert_auto_is_naive(awkward("gaussian", 24, **flaw), "y ~ a", weights="w", **SLIDING)
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson", "negbin"])
 def test_a_level_that_comes_late_is_unseen(family):
-    data = awkward(family, 19, levels=[1], g="late", at=[18])
-    result = assert_auto_is_naive(data, "y ~ g + a", family, **SLIDING)
+    data = awkward(family, 18, 1, levels=[1], g="late", w=0, at=17)
+    result = assert_auto_is_naive(data, "y ~ g", family, weights="w", **SLIDING)
     assert np.isnan(result.predictions.iloc[-1])
 
 
@@ -92,7 +95,11 @@ def test_a_window_without_the_separated_rows_is_not_served():
     assert served("poisson", [1, 0, 3, 1, 2, 3, 5], np.eye(7)[1])[0] == [1, 1, 0]
 
 
-@pytest.mark.parametrize(("family", "x"), [("poisson(link=identity)", -50), ("poisson", 1e4)], ids=["invalid", "overflowing"])
+@pytest.mark.parametrize(
+    ("family", "x"),
+    [("poisson(link=identity)", -50), ("poisson", 1e4)],
+    ids=["invalid", "overflowing"],
+)
 def test_a_row_with_no_usable_mean_at_the_anchor_is_not_trained_on(family, x):
     is_served, anchor = served(family, [2, 3, 3, 5, 6, 6, 1, 4], [0, 1, 2, 3, 4, 5, x, 2])
     assert is_served == [1, 1, 1, 0]
@@ -103,7 +110,9 @@ def test_a_windows_hessian_is_bounded_from_below():
     data = awkward("poisson", 40, a=6)
     anchor, windows = anchor_of("poisson", data, data.a, data.b), windows_of(40, 20)
     counts = windows.training_counts(np.arange(windows.count))
-    least = [np.linalg.eigvalsh((anchor.Z * anchor.curvature * own) @ anchor.Z.T)[0] for own in counts]
+    least = [
+        np.linalg.eigvalsh((anchor.Z * anchor.curvature * own) @ anchor.Z.T)[0] for own in counts
+    ]
     assert np.all(hessians_of(anchor, windows).amplification * least >= 1 - 1e-12)
 
 
@@ -125,14 +134,18 @@ def test_a_window_that_is_not_wanted_is_not_solved(family):
 def test_a_windows_sensitivity_is_its_own_rows_or_a_usual_rows(monkeypatch):
     data, seen = awkward("poisson", 20, a=[0, 5], at=[18, 19]), []
     anchor = anchor_of("poisson", data, data.a)
-    monkeypatch.setattr(stretch, "WindowHessians", lambda *own: seen.append(own[-1]) or WindowHessians(*own))
+    monkeypatch.setattr(
+        stretch, "WindowHessians", lambda *own: seen.append(own[-1]) or WindowHessians(*own)
+    )
     stretch.solve_stretch(anchor, windows_of(20, 18), np.ones(2, dtype=bool), None)
     assert anchor.sensitivity[18] < anchor.typical_sensitivity
     np.testing.assert_allclose(seen, [[anchor.typical_sensitivity, anchor.sensitivity[19]]])
 
 
 @pytest.mark.parametrize("degree", [3, 4])
-@pytest.mark.parametrize(("size", "step", "weights"), [(200, 1, 1.0), (200, 1, 1e-8), (20, 1, 1.0), (10, 3, 1.0)])
+@pytest.mark.parametrize(
+    ("size", "step", "weights"), [(200, 1, 1.0), (200, 1, 1e-8), (20, 1, 1.0), (10, 3, 1.0)]
+)
 def test_windows_solved_by_the_polynomial_are_those_solved_by_passes(degree, size, step, weights):
     data, windows = awkward("poisson", 300), windows_of(300, size, step)
     anchor, wanted = anchor_of("poisson", data, weights=weights), np.ones(windows.count, dtype=bool)
@@ -178,6 +191,22 @@ def test_running_sums_start_afresh_before_they_outgrow_a_window(is_sliding, most
     windows = Windows(np.arange(1000), (stops - 10) * is_sliding, stops, stops, stops + 1)
     for part in plan.segments(windows, np.arange(windows.count)):
         assert len(windows.excerpt(part)[0]) - 1 <= most * windows.training_sizes[part[0]]
+
+
+def test_only_a_fit_of_the_same_columns_with_a_concave_likelihood_is_a_start(monkeypatch):
+    starts = []
+    monkeypatch.setattr(
+        plan, "fit_model", lambda *own, start: starts.append(start) or fit_model(*own)
+    )
+    data, windows = awkward("poisson", 20), windows_of(20, 16)
+
+    def solve(last, *columns):
+        problem = problem_of("poisson", data.y.to_numpy(), *columns)
+        return plan._solve(lambda *_: problem, windows, np.arange(4), None, last, Workers())
+
+    first = solve(None)
+    solve(first), solve(replace(first, is_convex=False)), solve(first, data.a)
+    assert [start is first.fit for start in starts] == [False, True, False, False]
 
 
 def test_retries_get_shorter():

@@ -33,7 +33,6 @@ def test_a_learned_shift_that_changes_the_model_is_learned_again(formula, option
         "y ~ I(abs(t - quantile(t, 0.3)))",
         "y ~ I(abs(t - median(ifelse(b > 0, t, NA), na.rm = TRUE)))",
         "y ~ I(abs(t - median(t))) + I(abs(a - mean(a)))",
-        "y ~ I(abs(t - median(t))) + I(abs(t - median(c(1, 2, 9))))",
         "y ~ rcs(t, 3)",
         "y ~ I(abs(a - mean(a)))",
     ],

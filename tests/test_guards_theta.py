@@ -1,5 +1,6 @@
 """The checks on interpolating the negative binomial's splits between fixed dispersions."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -30,7 +31,12 @@ def solve(problem, fit=None, **options):
 
 @pytest.mark.parametrize(
     ("seed", "scheme"),
-    [(97, {}), (182, {"folds": [(np.r_[:k, k + 1 : 60], [k]) for k in range(2, 8)]}), (161, {"K": 10, "seed": 1}), (283, {})],
+    [
+        (97, {}),
+        (182, {"folds": [(np.r_[:k, k + 1 : 60], [k]) for k in range(2, 8)]}),
+        (161, {"K": 10, "seed": 1}),
+        (283, {}),
+    ],
     ids=["two maxima in theta", "a mean overflows", "the path bends", "the score bends"],
 )
 def test_miscoded_counts(seed, scheme):
@@ -84,16 +90,42 @@ def test_a_node_with_another_kind_of_fit_stops_the_interpolation(flaw, monkeypat
 
 def test_a_series_that_has_not_converged_solves_nothing(monkeypatch):
     monkeypatch.setattr(theta, "_INTERPOLATION_ERROR", 0.5)
-    monkeypatch.setattr(theta, "_ROOT_TOLERANCE", np.inf)
     fits = solve(counts())
     assert not fits.solved.any()
     assert not fits.D.any()
 
 
+@pytest.mark.parametrize("rough", ["score", "displacement"])
+def test_either_series_can_fail_to_converge(rough, monkeypatch):
+    """A small error that alternates from node to node is all in the last term of its series."""
+    assert solve(counts()).solved.any()
+    signs, alpha_scores = itertools.cycle([1, -1]), theta._alpha_scores
+
+    def with_error(anchor, fits, *arguments):
+        scores, error = alpha_scores(anchor, fits, *arguments), 1e-5 * next(signs)
+        fits.displacements += error * (rough == "displacement")
+        return scores + error * (rough == "score")
+
+    monkeypatch.setattr(theta, "_alpha_scores", with_error)
+    assert not solve(counts()).solved.any()
+
+
+@pytest.mark.parametrize(
+    ("before_last", "expected"),
+    [(1e9, 0.1), (2.0, 0.5), (0.0, 1.0)],
+    ids=["by chance", "slow", "rising"],
+)
+def test_terms_are_not_taken_to_fall_faster_than_they_have_or_than_they_should(
+    before_last, expected
+):
+    alphas = theta._Range(low=0, high=1, node_count=5, decay=0.1, score_tolerance=0)
+    assert alphas.next_term(before_last, 1.0) == expected
+
+
 @pytest.mark.parametrize(
     ("series", "is_accurate"),
-    [([0.5, -1, 0], True), ([2, -1, 0], False), ([0.5, -1, 1e-5], False), ([0.5, 1, 0], False)],
-    ids=["a maximum", "beyond the range", "a large last term", "a minimum"],
+    [([0.5, -1, 0], True), ([2, -1, 0], False), ([0.5, 1, 0], False)],
+    ids=["a maximum", "beyond the range", "a minimum"],
 )
 def test_a_root_must_be_an_accurate_maximum_within_the_range(series, is_accurate):
     assert theta._roots(np.array(series)[:, None])[1].item() == is_accurate

@@ -10,9 +10,9 @@ from cvglm._common.workers import Workers
 from cvglm._families import resolve_family
 from cvglm._glm.shortcuts import totals
 from cvglm._glm.shortcuts.fits import SplitFits
-from cvglm._metrics.costs import COSTS
-from cvglm._metrics.predictions import Cases, Predictions, Responses
-from cvglm._metrics.row_loss import TIE, _beyond_allowance
+from cvglm._metrics.catalogue import METRICS
+from cvglm._metrics.predictions import Responses
+from cvglm._metrics.row_loss import _beyond_allowance
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -75,7 +75,7 @@ def test_the_cost_on_all_rows_is_the_direct_one(family, cost, centre, reach):
     eta = centre + rng.uniform(-0.2, 0.2, 300)
     fits = shifted(family, eta, rng.uniform(-reach, reach, 100))
     y = rng.integers(0, 2, 300) * 1.0
-    responses, metric = Responses(y, np.ones(300), fits.family.variance), COSTS[cost]
+    responses, metric = Responses(y, np.ones(300), fits.family), METRICS[cost]
     costs = metric.on_all_rows(fits, responses, np.ones(100, dtype=int), Workers())
     expected = metric.of_each_fit(fits, responses, fits.which)
     assert np.abs(costs - expected).mean() < 5e-8 * np.median(expected)
@@ -96,24 +96,26 @@ def test_the_allowance_is_for_all_splits_together(sums, bounds, direct):
     assert sorted(loose) == direct
 
 
-def cases_of(means, y=0.0, weights=1.0):
-    means = np.array(means)
-    ones, variance = np.ones(len(means)), resolve_family("poisson").variance
-    return Cases(y * ones, means, None, weights * ones, variance)
+def test_a_split_that_counts_for_nothing_may_have_no_bound():
+    loose = _beyond_allowance(np.ones(3), np.array([np.inf, 0, 0]), np.array([0, 1, 1]))
+    assert loose.tolist() == [0]
+
+
+def cases_of(family, eta, weights=1.0):
+    """Predictions for responses of zero."""
+    family, ones = resolve_family(family), np.ones(len(eta))
+    return Responses(0 * ones, weights * ones, family).predicted_by(family, np.array(eta))
 
 
 def test_a_row_with_no_weight_may_have_an_infinite_loss():
-    assert COSTS["deviance"].pooled(cases_of([np.inf, 3.0], weights=np.array([0, 1]))) == 3
-
-
-def test_an_entry_that_is_not_scored_has_no_loss():
-    predictions = Predictions(leave_one_out(2), cases_of([np.nan, 0.9]), np.array([False, True]))
-    np.testing.assert_array_equal(COSTS["misclass"].losses(predictions), [np.nan, 1])
+    assert (
+        METRICS["deviance"].pooled(cases_of("poisson", [np.inf, 0], weights=np.array([0, 1]))) == 1
+    )
 
 
 def test_a_prediction_is_on_the_edge_if_its_error_could_change_its_class():
-    cases = cases_of(0.5 + np.array([-1e-6, -1e-8, 0, TIE, 1e-8, 1e-6]))
-    assert COSTS["misclass"].is_on_edge(cases).tolist() == [False, True, False, True, True, False]
+    cases = cases_of("gaussian", 0.5 + np.array([-1e-6, -1e-8, 0, 1e-12, 1e-8, 1e-6]))
+    assert METRICS["misclass"].is_on_edge(cases).tolist() == [False, True, False, True, True, False]
 
 
 @pytest.mark.parametrize("family", ["binomial", "binomial(link=cloglog)", "gaussian"])

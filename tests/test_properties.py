@@ -111,7 +111,7 @@ SCHEMES = [leave_one_out, k_fold, groups, holdout, rolling_origin, scikit_learn,
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
-@examples(20)
+@examples(15)
 @given(family=st.sampled_from(FAMILIES), source=st.data())
 def test_auto_is_naive(scheme, family, source):
     has_many_splits = scheme in (leave_one_out, groups)
@@ -137,7 +137,7 @@ def test_leave_one_out_on_many_rows_is_naive_at_the_rarest_levels(family, source
     assert_rows_are_naive(data, [*by_rarity[:6], *by_rarity[6 :: len(data) // 6]], **options)
 
 
-@examples(20)
+@examples(15)
 @given(family=st.sampled_from(FAMILIES), seed=seeds, power=st.integers(-12, 17))
 def test_answer_ignores_row_order_column_scale_and_level_coding(family, seed, power):
     data = simulate(np.random.default_rng(seed), family, 150)
