@@ -14,7 +14,7 @@ from cvglm._glm.dispatch import fit_model
 from cvglm._glm.linalg import rank
 from cvglm._glm.problem import Problem
 from cvglm._glm.shortcuts.dispatch import FullFitSolver
-from cvglm._glm.shortcuts.rolling.plan import segments, solve_windows
+from cvglm._glm.shortcuts.rolling.plan import segments, solve_windows, work_per_row
 from cvglm._procedures.model import Model
 from cvglm._procedures.new_rows import Equation
 from cvglm._procedures.procedure import Batch, Fitted, Procedure, Shortcut
@@ -60,7 +60,7 @@ class Plain(Procedure):
     def shortcut(self, whole: Fitted, splits: Splits) -> Shortcut:
         relearned = relearned_expressions(self.model.design, is_penalised=self.model.ridge > 0)
         if isinstance(splits, Windows):
-            return _AlongWindows(self.model, relearned)
+            return _AlongWindows(self.model, relearned, work_per_row(whole.problem))
         return _ByDesign(self.model, relearned) if relearned else _FromFullFit(whole)
 
     def known_unseen(self, splits: Splits) -> Bools:
@@ -134,9 +134,14 @@ class _AlongWindows:
 
     model: Model
     relearned: set[Expression]
+    work_per_row: float  # of a window's training rows
 
     def tasks(self, splits: Splits, wanted: Ints, workers: Workers) -> list[Ints]:
         assert isinstance(splits, Windows)
+        sizes = splits.training_sizes[wanted]
+        workers.expect(
+            Stage.NEWTON, len(wanted), int(sizes.mean()), self.work_per_row * sizes.sum()
+        )
         groups = sharing_groups(self.model.design, self.relearned, splits, wanted, _FITS_PER_DESIGN)
         return [segment for group in groups for segment in segments(splits, group)]
 

@@ -25,6 +25,7 @@ _EXACT_SPLITS = 192  # in a stretch without a polynomial: enough to pay for its 
 _FEWEST_EXPANDED = 48  # splits that a polynomial must serve to pay for its tensor
 _PILOT_SPLITS = 8  # in a first stretch, which measures how fast the fit drifts
 _ROWS_FOR_A_POLYNOMIAL = 1500  # on fewer, exact passes cost less than its upkeep
+_SHARE_WITHIN_BOUND = 0.85  # the rest need exact passes, which cost less than more anchors would
 # By degree: how far a typical predictor may move, in linear ranges, before the bound tends to fail.
 _AFFORDABLE_MOVE = {3: 0.035, 4: 0.09}
 
@@ -40,6 +41,7 @@ class Stretch:
     fits: SplitFits
     # The squared move of a typical predictor for each row that changes, times the rows squared.
     drift: float = np.inf
+    caution: float = 1.0  # how many times shorter than the drift suggests a stretch should be
     is_convex: bool = False  # only then is its fit a safe start for the next
 
 
@@ -55,6 +57,14 @@ def segments(windows: Windows, which: Ints) -> list[Ints]:
         parts.append(which[:count])
         which, stops = which[count:], stops[count:]
     return parts
+
+
+def work_per_row(problem: Problem) -> float:
+    """What each training row of each window costs, in the unit of ``Workers.expect``."""
+    p, family = problem.X.shape[1], problem.family
+    if family.estimates_theta:  # several passes at each of several values of theta
+        return 15.0
+    return 0.0 if family.is_linear or degree_for(p) == 4 else 2 + p / 25
 
 
 def solve_windows(
@@ -86,7 +96,7 @@ def _plan(windows: Windows, run: Ints, last: Stretch | None) -> tuple[int, int |
         length = min(length, _PILOT_SPLITS)
     elif last is not None and degree is not None:
         # The anchor is in the middle, so the stretch reaches this far on either side.
-        rows = min(2 * (_AFFORDABLE_MOVE[degree] * size) ** 2 / last.drift, size)
+        rows = min(2 * (_AFFORDABLE_MOVE[degree] * size) ** 2 / last.drift / last.caution, size)
         affordable = int(changed.searchsorted(rows, side="right"))
         length, degree = (affordable, degree) if affordable >= _FEWEST_EXPANDED else (length, None)
     return -(-len(run) // -(-len(run) // length)), degree  # stretches of even length
@@ -126,9 +136,15 @@ def _solve(
     if found is None:
         return None
     anchor, is_served = found
-    fits = solve_stretch(anchor, local, is_served, degree)
+    fits, bounds = solve_stretch(anchor, local, is_served, degree)
+    caution = 1.0 if last is None else last.caution
+    if (
+        degree is not None
+    ):  # the bound grows with the stretch's length to the power (degree + 1) / 2
+        excess = np.quantile(bounds, _SHARE_WITHIN_BOUND, method="lower") ** (2 / (degree + 1))
+        caution = float(np.clip(caution * np.clip(excess, 0.8, 2), 1, 100))
     drift = np.inf if family.is_linear else _drift(anchor)
-    return Stretch(which, local, problem, fit, fits, drift, anchor.is_convex)
+    return Stretch(which, local, problem, fit, fits, drift, caution, anchor.is_convex)
 
 
 def _to_retry(which: Ints, solved: Bools) -> list[Ints]:

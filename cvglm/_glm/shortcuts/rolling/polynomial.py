@@ -21,6 +21,8 @@ from cvglm._glm.shortcuts.monomials import (
 from cvglm._glm.shortcuts.taylor import RANGE, expand_scores
 
 _LARGEST_TENSOR = 100_000  # elements; building a larger one costs more than it saves
+_OUTLYING = 2.0  # times the typical row's sensitivity
+_MOST_OUTLYING = 400
 _NEGLIGIBLE = 1e-20  # a coefficient this small would underflow in single precision, which is slow
 
 
@@ -38,17 +40,22 @@ class ScorePolynomial:
     """
 
     def __init__(self, anchor: Anchor, degree: int) -> None:
-        p, norms, has_weight = len(anchor.Z), np.sqrt(anchor.squared_norms), anchor.weights > 0
+        p, norms = len(anchor.Z), np.sqrt(anchor.squared_norms)
+        self.outlying = _outlying_rows(anchor)  # these are not expanded
+        is_expanded = anchor.weights > 0
+        is_expanded[self.outlying] = False
         self._degree = degree
         # Rows and displacements are scaled to length one at most, to suit single precision.
-        self._radius = RANGE / anchor.sensitivity[has_weight].max()
-        longest = norms[has_weight].max()
-        self._Z = (anchor.Z * (has_weight / longest)).astype(np.float32)
+        self._radius = RANGE / anchor.sensitivity[is_expanded].max()
+        longest = norms[is_expanded].max()
+        self._Z = (anchor.Z * (is_expanded / longest)).astype(np.float32)
         expansion = expand_scores(anchor, degree)
         remainder = expansion.remainder * (norms / longest) ** (degree - 2)
         scales = longest**2 * (longest * self._radius) ** np.arange(1, degree + 1)
         scaled = np.vstack([expansion.coefficients[2:], remainder]) * scales[:, None]
-        scaled = np.where(np.abs(scaled) < _NEGLIGIBLE, 0, scaled).astype(np.float32)
+        scaled = np.where((np.abs(scaled) < _NEGLIGIBLE) | ~is_expanded, 0, scaled).astype(
+            np.float32
+        )
         self._coefficients = scaled[:-1]  # (degree - 1, n), from the quadratic up
         self._multiplicities = np.concatenate([multiplicities(p, k) for k in range(1, degree)])
         self._tensor = np.zeros((monomial_count(p, 2), len(self._multiplicities)))
@@ -104,6 +111,14 @@ class ScorePolynomial:
         length, pairs = row_norms(scaled.T), pair_products(scaled).T * multiplicities(len(D), 2)
         bound = length ** (self._degree - 3) * row_dots(pairs @ self._bound, pairs) * self._radius
         return np.where(length <= 1, bound, np.inf)
+
+
+def _outlying_rows(anchor: Anchor) -> Ints:
+    """The few rows that move furthest. In a long-tailed design they alone would spoil the bound."""
+    sensitivity = anchor.sensitivity * (anchor.weights > 0)
+    rows = np.flatnonzero(sensitivity > _OUTLYING * anchor.typical_sensitivity)
+    most = min(_MOST_OUTLYING, np.count_nonzero(sensitivity) // 8)
+    return np.sort(rows[np.argsort(-sensitivity[rows])[:most]])
 
 
 @cache

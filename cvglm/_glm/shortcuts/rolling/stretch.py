@@ -17,7 +17,7 @@ from cvglm._glm.single import Fit
 from cvglm._splits.windows import Windows
 
 _EDGE_ROWS = 320  # of a block: only some of its windows train on them, so they are taken one by one
-_POLYNOMIAL_PASSES = 8
+_POLYNOMIAL_PASSES = 12
 
 
 def local_anchor(
@@ -47,8 +47,14 @@ def _largest_held_out(windows: Windows, values: Floats) -> Floats:
     return np.maximum.reduceat(windows.at_entries(values), windows.first_entries)
 
 
-def solve_stretch(anchor: Anchor, windows: Windows, wanted: Bools, degree: int | None) -> SplitFits:
-    """With a ``degree``, the rows are expanded, and visited only where the bound then fails."""
+def solve_stretch(
+    anchor: Anchor, windows: Windows, wanted: Bools, degree: int | None
+) -> tuple[SplitFits, Floats]:
+    """With a ``degree``, the rows are expanded, and visited only where the bound then fails.
+
+    Returns also each window's bound, as a multiple of what is allowed.
+    """
+    bounds = np.zeros(windows.count)
     p, is_linear = len(anchor.Z), anchor.family.is_linear
     D, solved = np.zeros((p, windows.count)), np.zeros(windows.count, dtype=bool)
     sensitivity = _largest_held_out(windows, anchor.sensitivity)
@@ -64,9 +70,10 @@ def solve_stretch(anchor: Anchor, windows: Windows, wanted: Bools, degree: int |
             D[:, block], solved[block] = hessians.first_step, hessians.is_safe & wanted[block]
         else:
             own = _Block(anchor, starts, stops, hessians)
-            D[:, block], solved[block] = own.solve(wanted[block], polynomial)
+            D[:, block], solved[block], bounds[block] = own.solve(wanted[block], polynomial)
     D[:, ~solved] = 0
-    return SplitFits(anchor.family, anchor.Z, anchor.eta, np.arange(windows.count), solved, D)
+    which = np.arange(windows.count)
+    return SplitFits(anchor.family, anchor.Z, anchor.eta, which, solved, D), bounds
 
 
 def _block_size(windows: Windows, most: int) -> int:
@@ -83,26 +90,41 @@ class _Block:
         self._shared = slice(int(starts[-1]), int(max(stops[0], starts[-1])))
         edges = np.r_[starts[0] : self._shared.start, self._shared.stop : stops[-1]]
         self._edges = edges[anchor.weights[edges] > 0]
-        self._trains_on_edge = (self._edges >= starts[:, None]) & (self._edges < stops[:, None])
+        self._starts, self._stops = starts[:, None], stops[:, None]
+        self._trains_on_edge = self._trains_on(self._edges)
 
-    def solve(self, wanted: Bools, polynomial: ScorePolynomial | None) -> tuple[Floats, Bools]:
+    def _trains_on(self, rows: Ints) -> Bools:
+        """(B, rows)"""
+        return (rows >= self._starts) & (rows < self._stops)
+
+    def solve(
+        self, wanted: Bools, polynomial: ScorePolynomial | None
+    ) -> tuple[Floats, Bools, Floats]:
         if polynomial is None:
-            return self._by_passes(wanted, None)
+            return *self._by_passes(wanted, None), np.zeros(len(wanted))
         anchor, hessians = self._anchor, self._hessians
         polynomial.move_to(self._shared)
+        rows = polynomial.outlying
+        outlying = ExactRows.select(anchor, rows, anchor.Z.take(rows, axis=1))
+        trains_on_outlying = self._trains_on(rows)
 
         def steps(D: Floats, places: Ints | slice) -> Floats:
             higher_terms = polynomial.at(D, self._edges, self._trains_on_edge[places])
+            if len(rows):  # their exact scores, less the part that the running sums already have
+                counts = trains_on_outlying[places]
+                linear = (anchor.score[rows] - anchor.curvature[rows] * (D.T @ outlying.Z)) * counts
+                higher_terms += outlying.gradients(D, DenseCounts(counts)) - outlying.Z @ linear.T
             return hessians.first_step[:, places] - D + hessians.solve(higher_terms, places)
 
         D, converged = converge(anchor, hessians, steps, wanted, passes=_POLYNOMIAL_PASSES)
         error = polynomial.error(D) * hessians.sensitivity * hessians.amplification
-        solved = converged & (error <= BOUND_TOLERANCE * anchor.residual_size)
+        bound = error / (BOUND_TOLERANCE * anchor.residual_size)
+        solved = converged & (bound <= 1)
         if (left := wanted & ~solved).any():
             start = np.where(converged & np.isfinite(error), D, np.nan)
             closer, converged = self._by_passes(left, start)
             D, solved = np.where(converged, closer, D), solved | converged
-        return D, solved
+        return D, solved, np.where(wanted, np.nan_to_num(bound, nan=np.inf), 0)
 
     def _by_passes(self, wanted: Bools, start: Floats | None) -> tuple[Floats, Bools]:
         anchor = self._anchor
