@@ -1,6 +1,6 @@
 """A formula bound to its rows: gives the response, offset and design matrix for any fold."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -158,15 +158,25 @@ class Design:
                 self._check_finite(expression, values[expression], context)
         n = len(self.index)
         inputs = [ready_to_code(values[factor]) for factor in self.factors]
-        for series in self.power_series if any_basis else ():
-            x = self.evaluate(series.base)
-            if not isinstance(x, Factor) and numbers(x).ndim == 1:
-                basis = orthogonal_powers(Training(training), numbers(x), series.degree)[0]
-                for place, exponents in series.exponents.items():
-                    inputs[place] = basis[:, np.subtract(exponents, 1)]
+        if any_basis:
+            for place, columns in self.orthogonalised(self.evaluate, training).items():
+                inputs[place] = columns
         coding = self.coding(inputs)
         X, offset = coding.build(inputs, n), self.total_offset(values, n)
         return Matrices(X, coding, values[self.response], offset)
+
+    def orthogonalised(
+        self, evaluate: Callable[[Expression], Any], training: Bools | None
+    ) -> dict[int, Floats]:
+        """By place, orthogonal polynomials to stand in for the factors that are raw powers."""
+        columns = {}
+        for series in self.power_series:
+            x = evaluate(series.base)
+            if not isinstance(x, Factor) and numbers(x).ndim == 1:
+                basis = orthogonal_powers(Training(training), numbers(x), series.degree)[0]
+                for place, exponents in series.exponents.items():
+                    columns[place] = basis[:, np.subtract(exponents, 1)]
+        return columns
 
     def coding(self, inputs: list[Any]) -> Coding:
         """How the factors become columns, given their values at the design's rows."""

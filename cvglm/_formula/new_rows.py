@@ -27,32 +27,53 @@ _SAME_BASIS = 1e-8  # a basis of high degree magnifies the rounding of a longer 
 _MOST_TRIED_ALONE = 100  # new rows on which a function of the caller's is also run one at a time
 
 
-def at_new_rows(design: Design, training: Bools, frame: Frame) -> tuple[Floats, Floats]:
-    """The (m, p) matrix and the formula's offset at the m rows of ``frame``.
+def at_new_rows(
+    design: Design,
+    training: Bools,
+    frame: Frame,
+    relearned: set[Expression] | None = None,
+    *,
+    any_basis: bool = False,
+    refuses_unseen: bool = True,
+    part: slice = slice(None),
+) -> tuple[Floats, Floats]:
+    """The (m, p) matrix and the formula's offset at the m rows of ``frame``, or a ``part``.
 
-    All that the formula learns comes from the design's ``training`` rows. An incomplete row of the
-    matrix is NaN.
+    The columns are those that ``Design.matrices`` gives for the same arguments. An incomplete row
+    of the matrix is NaN. Without ``refuses_unseen``, so is one with a level that has no column.
     """
-    rows = _Rows(design, training, _new_columns(design, frame), len(frame))
-    values = {e: rows.evaluate_term(e) for e in [*design.factors, *design.offsets]}
+    columns = {key: take(column, part) for key, column in _new_columns(design, frame).items()}
+    m = len(frame.index[part])
+    rows = _Rows(design, training, columns, m)
+    from_all = replace(rows, training=np.ones_like(training))
+    values = {
+        e: (rows if relearned is None or e in relearned else from_all).evaluate_term(e)
+        for e in [*design.factors, *design.offsets]
+    }
     new = {expression: take(value.joined, rows.new) for expression, value in values.items()}
-    is_complete = ~np.any([np.zeros(len(frame), dtype=bool), *map(missing, new.values())], axis=0)
+    is_complete = ~np.any([np.zeros(m, dtype=bool), *map(missing, new.values())], axis=0)
     new = {expression: take(value, is_complete) for expression, value in new.items()}
 
     fitted = [ready_to_code(values[factor].old) for factor in design.factors]
-    inputs = [
-        rows.with_fitted_levels(factor, old, new[factor])
-        if isinstance(old, Factor)
-        else ready_to_code(new[factor])
-        for factor, old in zip(design.factors, fitted, strict=True)
-    ]
     coding, count = design.coding(fitted), int(is_complete.sum())
-    check_memory(len(frame), len(coding.parts))
-    X, offset = np.full((len(frame), len(coding.parts)), np.nan), np.zeros(len(frame))
-    X[is_complete], offset[is_complete] = (
-        coding.build(inputs, count),
-        design.total_offset(new, count),
-    )
+    inputs, is_coded = [], is_complete.copy()
+    for factor, old in zip(design.factors, fitted, strict=True):
+        if not isinstance(old, Factor):
+            inputs.append(ready_to_code(new[factor]))
+            continue
+        inputs.append(coded := _with_fitted_levels(old, new[factor]))
+        if not design.is_penalised:  # a penalty predicts a new level as the average one
+            is_coded[is_complete] &= coded.codes >= 0
+            if refuses_unseen and not (is_seen := np.isin(coded.codes, old.codes[training])).all():
+                raise _unseen(factor, take(new[factor], ~is_seen).without_unused().levels)
+    if any_basis:
+        powers = design.orthogonalised(lambda e: from_all.evaluate(e).joined, rows.joined_training)
+        for place, basis in powers.items():
+            inputs[place] = basis[rows.new][is_complete]
+    check_memory(m, len(coding.parts))
+    X, offset = np.empty((m, len(coding.parts))), np.zeros(m)
+    X[is_complete], X[~is_coded] = coding.build(inputs, count), np.nan
+    offset[is_complete] = design.total_offset(new, count)
     return X, offset
 
 
@@ -111,8 +132,12 @@ class _Rows:
     def new(self) -> slice:
         return slice(len(self.training), None)
 
+    @property
+    def joined_training(self) -> Bools:
+        return np.append(self.training, np.zeros(self.new_count, dtype=bool))
+
     def evaluate_term(self, expression: Expression) -> _Value:
-        value = self._evaluate(expression)
+        value = self.evaluate(expression)
         if expression.learning or expression.column is not None:
             return value
         # The fit used the values that were found before the incomplete rows were dropped.
@@ -121,16 +146,16 @@ class _Rows:
             raise _depends_on_other_rows(expression)
         return self._joined(expression, fitted, take(value.joined, self.new))
 
-    def _evaluate(self, expression: Expression) -> _Value:
+    def evaluate(self, expression: Expression) -> _Value:
         if (key := expression.column) is not None:
             return self._joined(expression, self.design.columns[key], self.new_columns[key])
         if expression.is_constant:
             return _Value(expression.constant, expression.constant)
-        arguments = [self._evaluate(argument) for argument in expression.arguments]
+        arguments = [self.evaluate(argument) for argument in expression.arguments]
         old = _apply(expression, [argument.old for argument in arguments], self.training)
         if not expression.is_rows:
             return _Value(old, old)
-        training = np.append(self.training, np.zeros(self.new_count, dtype=bool))
+        training = self.joined_training
         joined = _apply(expression, [argument.joined for argument in arguments], training)
         if new_levels := [level for argument in arguments for level in argument.new_levels]:
             # A new level has no place in the order, which as.numeric(f) and f > "low" need.
@@ -164,14 +189,12 @@ class _Rows:
             name = expression.node.span.text
             raise CVGLMError(f"Cannot use {name} in the new data: {error}.") from None
 
-    def with_fitted_levels(self, expression: Expression, fitted: Factor, new: Factor) -> Factor:
-        """``new`` with the codes of ``fitted``. Under a penalty, any other level gets -1."""
-        code_of_level = {level: code for code, level in enumerate(fitted.levels)}
-        codes = new.by_level(np.array([code_of_level.get(v, -1) for v in new.levels], int), -1)
-        is_seen = np.isin(codes, fitted.codes[self.training])
-        if not (self.design.is_penalised or is_seen.all()):
-            raise _unseen(expression, take(new, ~is_seen).without_unused().levels)
-        return replace(fitted, codes=codes)
+
+def _with_fitted_levels(fitted: Factor, new: Factor) -> Factor:
+    """``new`` with the codes of ``fitted``. Any other level gets -1."""
+    code_of_level = {level: code for code, level in enumerate(fitted.levels)}
+    codes = new.by_level(np.array([code_of_level.get(v, -1) for v in new.levels], int), -1)
+    return replace(fitted, codes=codes)
 
 
 def _apply(expression: Expression, values: list[Any], training: Bools) -> Any:

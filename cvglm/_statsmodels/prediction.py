@@ -1,6 +1,5 @@
 """Turns whatever a user passes to ``predict`` into design rows and their offset."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,10 +14,8 @@ from cvglm._formula import at_new_rows
 from cvglm._glm.basis import Basis
 from cvglm._procedures.exposure import check_exposure, log_exposure
 from cvglm._procedures.model import Model
-from cvglm._procedures.new_rows import argument_offset, check_determined
+from cvglm._procedures.new_rows import as_new_table, check_determined, new_offset, variables
 from cvglm.exceptions import CVGLMError
-
-_PASS_THEM = "Pass theirs as offset= or exposure=, where offset=0 leaves it out"
 
 
 class Rows(NamedTuple):
@@ -61,23 +58,12 @@ class Predictor(PickledByValue):
 
     def _as_table(self, data: Any) -> Any:
         """Data that name the formula's variables, as a table. None for rows of design columns."""
-        if isinstance(data, pd.Series):
-            design = self.model.design
-            variables = {key for e in [*design.factors, *design.offsets] for key in e.columns}
-            if not variables <= set(data.index):
-                if variables == {data.name}:
-                    return data.to_frame()
-                if set(data.index) == set(self.column_names):
-                    return None
-            row = pd.DataFrame([data.tolist()], columns=data.index)
-            return row if data.name is None else row.set_axis([data.name])
-        if isinstance(data, Mapping):
-            is_one_row = all(np.ndim(value) == 0 for value in data.values())
-            return pd.DataFrame([dict(data)]) if is_one_row else data
-        if isinstance(data, list) and data and isinstance(data[0], Mapping):
-            return pd.DataFrame(data)
-        has_fields = isinstance(data, np.ndarray) and data.dtype.names
-        return data if has_fields or hasattr(data, "columns") else None
+        is_design_row = isinstance(data, pd.Series) and set(data.index) == set(self.column_names)
+        if is_design_row:
+            needed = variables(self.model)
+            if not needed <= set(data.index) and needed != {data.name}:
+                return None
+        return as_new_table(self.model, data)
 
     def _own_rows(self, is_replaced: bool) -> Rows:
         if not is_replaced:
@@ -112,7 +98,7 @@ class Predictor(PickledByValue):
         X, offset = at_new_rows(self.model.design, self.training, frame)
         check_determined(self.basis, X, frame)
         if not is_replaced:
-            offset = offset + argument_offset(self.model, frame, _PASS_THEM)
+            offset = offset + new_offset(self.model, frame)
         return Rows(X[:, self.basis.kept], offset, frame.index)
 
     def _given(self, frame: Frame, exposure: Any, offset: Any) -> Floats:
