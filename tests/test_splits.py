@@ -1,5 +1,6 @@
 """Holdout, scikit-learn's splitters and given pairs: against R, and against plain loops."""
 
+import json
 import pickle
 
 import numpy as np
@@ -9,7 +10,16 @@ import statsmodels.formula.api as smf
 from problems import assert_auto_is_naive, assert_same, quietly, simulate
 from sklearn import model_selection as sk
 
-from cvglm import CVGLMError, Holdout, RRandom, compare_degrees, compare_models, cv_glm
+from cvglm import (
+    CVGLMError,
+    Holdout,
+    RollingOrigin,
+    RRandom,
+    compare_degrees,
+    compare_models,
+    cv_glm,
+)
+from cvglm._cli import main
 
 
 def by_loop(data, formula, pairs):
@@ -208,3 +218,37 @@ def test_nested_holdout_keeps_its_share(auto):
             == compare_degrees(training, template, range(1, 7), folds=Holdout(0.5), **options).best
         )
     assert result.picks.nunique() > 1
+
+
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        ("--holdout 196 --seed 1", {"folds": Holdout(196), "seed": 1}),
+        ("--holdout .7 --seed 1 --repeats 3", {"folds": Holdout(0.7), "seed": 1, "repeats": 3}),
+        ("--holdout early", {"folds": Holdout("early")}),
+        (
+            "--rolling-origin 99 --horizon 9 --step 4 --window 80 --gap 2",
+            {"folds": RollingOrigin(99, 9, 4, 80, 2)},
+        ),
+        ("--rolling-origin 5 --time sold", {"folds": RollingOrigin(5, time="year")}),
+    ],
+)
+def test_the_command(auto, flags, options, tmp_path, capsys):
+    data = auto.sample(frac=1, random_state=0).assign(early=lambda d: d.year < 78)
+    sold = pd.Timestamp("2020-01-13") + pd.to_timedelta((data.year - 70) * 40, "D")
+    data.assign(sold=sold.dt.strftime("%d/%m/%Y")).to_csv(tmp_path / "cars.csv", index=False)
+    assert main([str(tmp_path / "cars.csv"), "mpg ~ weight", "--json", *flags.split()]) == 0
+    raw = cv_glm(data, "mpg ~ weight", **options).delta.raw
+    assert json.loads(capsys.readouterr().out)["delta"] == {
+        "raw": pytest.approx(raw),
+        "adjusted": None,
+    }
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [("--window 9", "needs --rolling-origin"), ("--holdout 9 --folds year", "only one of")],
+)
+def test_the_command_refuses_flags_that_clash(flags, words, capsys):
+    assert main(["data/auto.csv", "mpg ~ weight", *flags.split()]) == 1
+    assert words in capsys.readouterr().err
