@@ -8,19 +8,22 @@ from enum import IntEnum
 
 import numpy as np
 
-from cvglm._common.arrays import Floats, Ints
+from cvglm._common.arrays import Floats, Ints, chunks
 from cvglm._common.workers import Workers
 from cvglm._families import Family
 from cvglm._families.variances import Binomial, NegativeBinomial, Power, Variance
+from cvglm._glm.linalg import gram, quadratic_forms
 from cvglm._glm.shortcuts import totals
 from cvglm._glm.shortcuts.fits import SplitFits
 from cvglm._splits.splits import Splits
+from cvglm._splits.windows import Windows
 
 # On the bound for a Pearson statistic, relative. The error itself is far smaller than its bound.
 _TOLERANCE = 1e-8
 # A statistic below this share of that on all rows has lost digits by subtraction, as when the split
 # holds out a gross outlier. It is summed again, over the training rows alone.
 _LEAST_SHARE = 0.05
+_WINDOWS_PER_BLOCK = 256  # balances one pass over their shared rows against the rows that differ
 
 
 class Distribution(IntEnum):
@@ -93,6 +96,8 @@ def dispersions_of(
     if fits.family.is_linear and splits.is_partition:
         statistics = totals.squared_error_totals(fits, y, weights)
         statistics -= totals.held_out_totals(fits, splits, terms)
+    elif fits.family.is_linear and isinstance(splits, Windows):
+        statistics = _squared_errors_of_windows(fits, splits, y, weights)
     else:
         statistics = totals.training_totals(fits, splits, terms, _TOLERANCE * whole, workers)
     if splits.is_partition:
@@ -100,3 +105,23 @@ def dispersions_of(
         statistics[again] = totals.direct_totals(fits, terms, again, workers, trained_by=splits)
     df = splits.training_sums((weights > 0).astype(float))[fits.which] - len(fits.Z)
     return np.where(df > 0, statistics / df, np.nan)
+
+
+def _squared_errors_of_windows(
+    fits: SplitFits, windows: Windows, y: Floats, weights: Floats
+) -> Floats:
+    """(B,): neighbouring windows share most of their rows, whose cross-products serve them all."""
+    order = windows.order
+    columns, weights = np.vstack([fits.eta - y, fits.Z]).T[order], weights[order]  # (n, 1 + p)
+    coefficients = np.vstack([np.ones(len(fits.which)), fits.D]).T  # they turn those into errors
+    sums = np.empty(len(fits.which))
+    for block in chunks(len(sums), _WINDOWS_PER_BLOCK):
+        own = coefficients[block]
+        starts, stops = windows.starts[fits.which[block]], windows.stops[fits.which[block]]
+        shared = slice(starts[-1], max(starts[-1], stops[0]))
+        sums[block] = quadratic_forms(own, gram(columns[shared], weights[shared]))
+        others = np.r_[starts[0] : shared.start, shared.stop : stops[-1]]
+        for rows in (others[part] for part in chunks(len(others), _WINDOWS_PER_BLOCK)):
+            is_training = (rows >= starts[:, None]) & (rows < stops[:, None])
+            sums[block] += np.where(is_training, own @ columns[rows].T, 0) ** 2 @ weights[rows]
+    return sums

@@ -21,7 +21,7 @@ from cvglm._metrics.predictions import Cases, Predictions, Responses
 # coefficients, the error is about 1e-12.
 _LAST_STEP = 1e-6
 _MOST_STEPS = 8
-_CONSTANT = 1e-12  # relative: predictors with no more spread than this differ only by rounding
+_ROUNDING = 1e-12  # relative to the predictors: a spread or a shift this small is none
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Calibration(Metric):
         eta, undefined = cases.predictors, np.full(1 + self.has_slope, np.nan)
         if not len(eta) or not np.isfinite(eta).all():
             return undefined
-        if self.has_slope and np.ptp(eta) <= _CONSTANT * np.abs(eta).max():
+        if self.has_slope and np.ptp(eta) <= _ROUNDING * np.abs(eta).max():
             return undefined
         columns, weights = self._columns(cases, eta), cases.fit_weights
         if (beta := _by_newton(cases, columns, weights)) is not None:
@@ -55,7 +55,10 @@ class Calibration(Metric):
         return fit.coefficients(problem) if is_found else undefined
 
     def pooled(self, cases: Cases) -> float:
-        return float(self._coefficients(cases)[-1] + self.has_slope)
+        coefficient = self._coefficients(cases)[-1]
+        # On its own training rows a fit is calibrated exactly, which should not print as 1e-16.
+        scale = 1 if self.has_slope else np.abs(cases.predictors[cases.fit_weights > 0]).mean()
+        return float(coefficient * (not abs(coefficient) < _ROUNDING * scale) + self.has_slope)
 
     def weights(self, responses: Responses) -> None:
         """The weights are those of the fit, and each row's loss has its own in it."""

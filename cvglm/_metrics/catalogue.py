@@ -1,5 +1,6 @@
 """Every metric by its name, and those that a report shows for each kind of model."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from cvglm._common.arguments import one_of
@@ -65,11 +66,13 @@ def resolve_cost(cost: Any, threshold: float) -> Metric:
     return resolve_metric(cost if callable(cost) else one_of("cost", cost, COSTS), threshold)
 
 
-def report_metrics(model: Model, threshold: float = 0.5) -> list[Metric]:
-    """The metrics that suit a model, in the order in which they are shown."""
+def report_metrics(
+    model: Model, threshold: float = 0.5, rivals: Sequence[Model] = ()
+) -> list[Metric]:
+    """The metrics that suit a model and its ``Procedure.rivals``, in the order of a report."""
     if model.family.is_binomial:
         names = _FOR_GROUPED if model.response.success is None else _FOR_BINARY
     else:
         names = _FOR_GAUSSIAN if model.family.variance == Power(0) else _FOR_SKEWED
     metrics = (resolve_metric(name, threshold) for name in names)
-    return [metric for metric in metrics if metric.objection(model) is None]
+    return [metric for metric in metrics if metric.objection_to_picking(model, rivals) is None]

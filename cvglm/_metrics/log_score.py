@@ -5,7 +5,7 @@ is written as that of the saturated model, whose mean is the response itself, pl
 deviance. Neither part is large where the sum is small, so huge counts keep their digits.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -165,6 +165,15 @@ class LogScore(Metric):
         if not are_same_weights(*(Responses.of_model(model).trials for model in (first, second))):
             return "differ in their trials, so 'nll' would score different data. Use cost='mse'."
         return super().objection_to_comparing(first, second)
+
+    def objection_to_picking(self, model: Model, rivals: Sequence[Model]) -> str | None:
+        """Each split is scored by its own pick's distribution, so all must be on one scale."""
+        for own in (model, *rivals):
+            if (objection := self.objection(own)) is not None:
+                return objection
+            if (objection := self.objection_to_comparing(model, own)) is not None:
+                return f"The candidates {objection}"
+        return None
 
     def why_undefined(self, predictions: Predictions) -> str | None:
         cases = predictions.scored

@@ -1,6 +1,7 @@
 """What is asked of a measure of how good predictions are."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from cvglm._common.workers import Workers
 from cvglm._glm.shortcuts.fits import SplitFits
 from cvglm._metrics.predictions import Cases, Predictions, Responses
 from cvglm._procedures.model import Model
+from cvglm._procedures.procedure import Procedure
 from cvglm._splits.splits import Splits
 from cvglm.exceptions import CVGLMError
 
@@ -157,17 +159,25 @@ class Metric(ABC):
 
     def objection(self, model: Model) -> str | None:
         """Why it has no meaning for this model, if it has none."""
-        y = model.response.y
+        y, name = model.response.y, model.design.response_name
         if self.needs_proportions and (y.min() < 0 or y.max() > 1):
             return (
-                f"{self.name!r} needs a binary response, or one between 0 and 1, but "
-                f"{model.design.response_name} runs from {y.min():g} to {y.max():g}. Use 'mse', "
-                "'mae', 'deviance' or 'gini'."
+                f"{self.name!r} needs a binary response, or one between 0 and 1, but {name} runs "
+                f"from {y.min():g} to {y.max():g}. Use 'mse', 'mae', 'deviance' or 'gini'."
+            )
+        if self.counts_trials and not model.family.is_binomial and np.any(y * (1 - y)):
+            return (
+                f"{self.name!r} needs a binary response, or successes out of trials, but {name} "
+                "has fractions. For proportions, pass family='binomial' with the trials as weights."
             )
         return None
 
-    def check(self, model: Model) -> None:
-        if (objection := self.objection(model)) is not None:
+    def objection_to_picking(self, model: Model, rivals: Sequence[Model]) -> str | None:
+        """The same, where each split predicts with ``model`` or with one of its rivals."""
+        return self.objection(model)
+
+    def check(self, procedure: Procedure) -> None:
+        if (objection := self.objection_to_picking(procedure.model, procedure.rivals)) is not None:
             raise CVGLMError(objection)
 
     def objection_to_comparing(self, first: Model, second: Model) -> str | None:
@@ -195,3 +205,7 @@ class Metric(ABC):
     def why_undefined(self, predictions: Predictions) -> str | None:
         """Why ``held_out`` is NaN, if the cause is not a prediction outside the metric's range."""
         return None
+
+    def undefined_message(self, predictions: Predictions) -> str | None:
+        reason = self.why_undefined(predictions)
+        return reason and f"{self.name!r} is undefined, because {reason}"

@@ -12,7 +12,6 @@ from cvglm._common.workers import Stage, Workers
 from cvglm._glm.shortcuts.fits import SplitFits
 from cvglm._metrics.metric import Assessment, Metric, weighted_mean
 from cvglm._metrics.predictions import Cases, Predictions, Responses
-from cvglm._procedures.model import Model
 from cvglm.exceptions import CVGLMError
 
 # Test predictions are moved this far towards the mean response, so that their logs are finite.
@@ -33,35 +32,34 @@ RANKS_ADVICE = (
 class OwnFunction(Metric):
     function: Callable[..., Any]
     weight_parameter: str | None  # by which it takes score weights
+    insists_on_weights: bool = False  # that parameter has no default, so it gets ones for none
     is_by_row = False
 
     @classmethod
     def of(cls, function: Callable[..., Any]) -> "OwnFunction":
         try:
-            parameters = list(inspect.signature(function).parameters)[2:]
+            further = list(inspect.signature(function).parameters.values())[2:]
         except (TypeError, ValueError):  # some compiled functions have no signature
-            parameters = []
-        return cls(function, next((p for p in parameters if p in _WEIGHT_PARAMETERS), None))
+            further = []
+        for parameter in further:
+            if parameter.name in _WEIGHT_PARAMETERS:
+                return cls(function, parameter.name, parameter.default is parameter.empty)
+        return cls(function, None)
 
     @property
     def name(self) -> str:  # type: ignore[override]
         name = getattr(self.function, "__name__", "<lambda>")
         return "own cost" if name == "<lambda>" else name
 
-    def objection(self, model: Model) -> str | None:
-        if model.score_weights is not None and self.weight_parameter is None:
-            return (
-                "With score_weights, a function of your own must take them, or its value would be "
-                "unweighted. Give it a third parameter named weights or sample_weight."
-            )
-        return None
+    def weights(self, responses: Responses) -> Floats | None:
+        return responses.score_weights if self.weight_parameter else None
 
     def pooled(self, cases: Cases) -> float:
         return self._call(cases.y, cases.means, cases.score_weights)
 
     def losses(self, cases: Cases, moved: Cases) -> Floats:
         """It cannot be taken apart by row, so each case gets the value of them all."""
-        has_weight = cases.score_weights is None or cases.score_weights.any()
+        has_weight = (weights := self.weights(cases)) is None or weights.any()
         return np.full(len(cases.y), self.pooled(moved) if has_weight else 0.0)
 
     def assess(self, predictions: Predictions) -> Assessment:
@@ -69,7 +67,7 @@ class OwnFunction(Metric):
         splits, is_scored = predictions.splits, predictions.is_scored
         cases = predictions.cases
         losses = np.full(len(is_scored), np.nan)
-        if splits.entry_count == splits.count and cases.score_weights is None:
+        if splits.entry_count == splits.count and self.weights(cases) is None:
             pairs = zip(cases.y[is_scored, None], cases.means[is_scored, None], strict=True)
             losses[is_scored] = [self._call(y, mean, None) for y, mean in pairs]
         else:
@@ -78,7 +76,7 @@ class OwnFunction(Metric):
                 own = cases[entries]
                 losses[entries] = self.losses(own, own)
         losses = losses[is_scored]
-        value = weighted_mean(losses, predictions.scored.score_weights)
+        value = weighted_mean(losses, self.weights(predictions.scored))
         return self.assessment(predictions, value, losses)
 
     def slopes(self, cases: Cases, widths: Floats) -> None:
@@ -139,6 +137,8 @@ class OwnFunction(Metric):
             return np.nan
 
     def _apply(self, y: Floats, means: Floats, weights: Floats | None) -> Any:
+        if weights is None and self.insists_on_weights:
+            weights = np.ones(len(y))
         if weights is None or self.weight_parameter is None:
             return self.function(y.copy(), means.copy())
         return self.function(y.copy(), means.copy(), **{self.weight_parameter: weights.copy()})

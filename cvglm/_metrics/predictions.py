@@ -37,17 +37,16 @@ class Responses:
     @staticmethod
     def of(fitted: Fitted) -> "Responses":
         """At all of a fit's rows, as its training rows define them."""
-        responses = Responses.of_model(fitted.model)
-        learned = responses.as_learned(fitted.problem.y, fitted.problem.weights)
-        return replace(learned, family=fitted.fit.family)
+        problem, is_learned = fitted.problem, bool(fitted.model.design.response.learning)
+        responses = replace(Responses.of_model(fitted.model), family=fitted.fit.family)
+        return responses.as_fitted(problem.y, problem.weights, is_learned=is_learned)
 
-    def as_learned(self, y: Floats, weights: Floats) -> "Responses":
+    def as_fitted(self, y: Floats, weights: Floats, *, is_learned: bool) -> "Responses":
         """With one split's own values, since a response such as ``scale(y)`` is learned too."""
         trials = self.trials
-        if trials is not None and not np.array_equal(weights, self.weights):
-            trials = np.divide(
-                trials * weights, self.weights, trials.copy(), where=self.weights > 0
-            )
+        if is_learned and trials is not None:  # the weights are in proportion to them
+            has_weight = self.weights > 0
+            trials = np.divide(trials * weights, self.weights, trials.copy(), where=has_weight)
         return replace(self, y=y, weights=weights, trials=trials)
 
     def arrays(self) -> dict[str, Floats]:

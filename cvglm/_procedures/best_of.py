@@ -50,6 +50,10 @@ class BestOf(Procedure):
         # Candidates that were compared on sliding windows are also used that way.
         return self._fit(label, self.timeline.recent(training) if self.timeline else training)
 
+    @property
+    def rivals(self) -> list[Model]:
+        return [own.model for label, own in self.candidates.items() if label != self.winner]
+
     def fit_all_rows(self, splits: Splits) -> Fitted:
         return self._fit(self.winner, np.ones(self.model.n, dtype=bool))
 

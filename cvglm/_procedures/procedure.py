@@ -143,6 +143,11 @@ class Procedure(ABC):
         return self
 
     @property
+    def rivals(self) -> list[Model]:
+        """Models that some split may fit, with another family or weights than ``model``."""
+        return []
+
+    @property
     def shrinkage(self) -> float:
         """Of two candidates with as many coefficients, the one with more of this is the simpler."""
         return self.model.ridge

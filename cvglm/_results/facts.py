@@ -22,7 +22,9 @@ def cost_in_words(validation: Validation) -> str:
         words += ", leave-pair-out"
     if metric.has_cut_off and threshold != 0.5:
         words += f", at a threshold of {threshold:g}"
-    return words if validation.full_fit.model.score_weights is None else f"{words}, weighted"
+    cases = validation.runs[0].predictions.cases
+    is_weighted = cases.score_weights is not None and metric.weights(cases) is not None
+    return words + ", weighted" * is_weighted
 
 
 def row_facts(validation: Validation, dropped: pd.Index) -> Facts:

@@ -18,7 +18,7 @@ _MOST_WORK_ON_PAIRS = 5e9  # about half a minute: the other metrics should not w
 
 
 def report_table(validation: Validation, threshold: float, level: float) -> pd.DataFrame:
-    metrics = report_metrics(validation.full_fit.model, threshold)
+    metrics = report_metrics(validation.full_fit.model, threshold, validation.procedure.rivals)
     index = pd.Index([metric.name for metric in metrics], name="metric")
     table = pd.DataFrame(np.nan, index, ["training", "held_out", "low", "high"])
     table["training"] = training_values(validation, metrics)

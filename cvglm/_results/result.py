@@ -28,7 +28,7 @@ from cvglm._validation.fitting import fit_split
 from cvglm._validation.intervals import intervals
 from cvglm._validation.outcome import Validation
 from cvglm._validation.rescoring import held_out_value
-from cvglm._validation.review import note_on_pooled_ranks
+from cvglm._validation.review import notes_on_metric
 from cvglm.exceptions import CVGLMError
 
 if TYPE_CHECKING:
@@ -187,7 +187,7 @@ class CVResult(PickledByValue):
         """
         resolved = resolve_metric(metric, self._threshold(threshold))
         value = held_out_value(self._validation, resolved)
-        if (note := note_on_pooled_ranks(self._validation, resolved)) is not None:
+        for note in notes_on_metric(self._validation, resolved).values():
             warn(note)
         return value
 

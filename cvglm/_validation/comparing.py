@@ -127,7 +127,7 @@ def _validate_one(
 def refuse_different_scales(candidates: Candidates, settings: Settings) -> None:
     for label, own in candidates.items():
         with naming_candidate(label):
-            settings.metric.check(own.model)
+            settings.metric.check(own)
     (first_label, first), *others = ((label, own.model) for label, own in candidates.items())
     for label, model in others:
         pair = f"Candidates {show(first_label)} and {show(label)}"

@@ -31,12 +31,16 @@ class _Start:
     dispersion: float | None  # if the metric needs it
     unseen_rows: Ints  # with no weight, and of a kind that no other row is
 
+    def reader(self, splits: Splits, is_scored: Bools) -> Reader:
+        is_learned = bool(self.full_fit.model.design.response.learning)
+        return Reader(splits, is_scored, self.responses, self.fitter.settings, is_learned)
+
 
 def validate(
     procedure: Procedure, draw: Draw, settings: Settings, skipped: list[Bools] | None = None
 ) -> Validation:
     """``skipped`` has, for each repeat, entries that are left out of every cost."""
-    settings.metric.check(procedure.model)
+    settings.metric.check(procedure)
     tasks = []
     for repeat, splits in enumerate(draw.repeats):
         is_unseen = np.zeros(splits.entry_count, bool) if skipped is None else skipped[repeat]
@@ -85,7 +89,7 @@ def _run(start: _Start, task: tuple[Splits, Bools]) -> Run:
     readings: list[Reading] = []
     while True:
         _refuse_unseen(procedure, splits, is_unseen, settings)
-        reader = Reader(splits, ~is_unseen, start.responses, settings)
+        reader = start.reader(splits, ~is_unseen)
         # An unseen row leaves the other splits' costs on all rows too, so those are done again.
         if reader.adjusts or not readings:
             readings = fitter.fit(splits, np.flatnonzero(reader.sizes), reader.read)
@@ -183,7 +187,7 @@ def predict_again(
     start = _start(validation.procedure, repeats[0].splits, settings)
     for repeat, (old, which) in enumerate(zip(repeats, wanted, strict=True)):
         if len(which):
-            reader = Reader(old.splits, old.is_scored, start.responses, settings)
+            reader = start.reader(old.splits, old.is_scored)
             readings = start.fitter.fit(old.splits, which, reader.read, is_precise=is_precise)
             repeats[repeat] = reader.predictions(readings, old.cases)
     return repeats

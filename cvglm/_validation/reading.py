@@ -39,6 +39,7 @@ class Reader:
     is_scored: Bools  # by entry
     responses: Responses  # as the fit on all rows has them
     settings: Settings
+    is_response_learned: bool
 
     @cached_property
     def sizes(self) -> Ints:
@@ -63,7 +64,7 @@ class Reader:
         entries, rows, eta = batch.held_out(self.splits)
         is_whole = self.splits.is_partition and len(entries) == self.splits.n
         own, in_data = (slice(None),) * 2 if is_whole else (rows, self.splits.rows_of(entries))
-        held_out = self.responses[in_data].as_learned(batch.y[own], batch.weights[own])
+        held_out = self._responses(batch, own, in_data)
         cases = held_out.predicted_by(
             fits.family, eta, dispersion=self._dispersions(batch, entries)
         )
@@ -81,10 +82,15 @@ class Reader:
             return np.zeros(len(batch.which))
         return self.settings.metric.on_all_rows(
             batch.fits.on_rows(self.is_scored),
-            self.responses.as_learned(batch.y, batch.weights).where(self.is_scored),
+            self._responses(batch, slice(None), slice(None)).where(self.is_scored),
             self.shares[batch.which],
             workers,
         )
+
+    def _responses(self, batch: Batch, in_batch: Ints | slice, in_data: Ints | slice) -> Responses:
+        """At some rows, whose places in the batch may differ from those in the data."""
+        y, weights = batch.y[in_batch], batch.weights[in_batch]
+        return self.responses[in_data].as_fitted(y, weights, is_learned=self.is_response_learned)
 
     def _dispersions(self, batch: Batch, entries: Ints) -> Floats | None:
         """That of each entry's split."""

@@ -29,7 +29,7 @@ def predictions_for(validation: Validation, metric: Metric) -> list[Predictions]
 
 def held_out_value(validation: Validation, metric: Metric) -> float:
     """The metric's mean over the repeats. One that is not finite is refused."""
-    metric.check(validation.full_fit.model)
+    metric.check(validation.procedure)
     repeats = predictions_for(validation, metric)
     if is_by_pairs(validation, metric):
         values = [pairs_of(validation).auc]
@@ -42,9 +42,8 @@ def held_out_value(validation: Validation, metric: Metric) -> float:
 
 
 def why_not_finite(metric: Metric, predictions: Predictions, value: float) -> str:
-    if (reason := metric.why_undefined(predictions)) is not None:
-        return f"{metric.name!r} is undefined, because {reason}"
-    return f"{metric.name!r} is {value} on these predictions: some are outside its range."
+    outside = f"{metric.name!r} is {value} on these predictions: some are outside its range."
+    return metric.undefined_message(predictions) or outside
 
 
 def rescored(validation: Validation, metrics: list[Metric]) -> list[Validation]:

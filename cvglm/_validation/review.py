@@ -20,20 +20,21 @@ def review(validation: Validation) -> list[str]:
     """One warning for each cause, from the first repeat that has it."""
     notes = _notes_on_full_fit(validation)
     for run in reversed(validation.runs):
-        refuse_non_finite(validation, run)
+        _refuse_non_finite(validation, run)
         notes |= _notes_on_run(validation, run)
+    notes |= notes_on_metric(validation, validation.settings.metric)
     return list(notes.values())
 
 
-def refuse_non_finite(validation: Validation, run: Run) -> None:
+def _refuse_non_finite(validation: Validation, run: Run) -> None:
     model, metric = validation.full_fit.model, validation.settings.metric
     splits, means = run.predictions.splits, run.predictions.cases.means
     is_adjusted = validation.settings.adjusts and metric.can_adjust(splits)
     is_bad = run.is_scored & ~(np.isfinite(run.assessment.contributions) & np.isfinite(means))
     if not np.isfinite(run.raw):
         is_bad = run.is_scored & ~(np.isfinite(run.losses) & np.isfinite(means))
-        if np.isfinite(means[is_bad]).all() and (reason := metric.why_undefined(run.predictions)):
-            raise CVGLMError(f"{metric.name!r} is undefined, because {reason}")
+        if np.isfinite(means[is_bad]).all() and (why := metric.undefined_message(run.predictions)):
+            raise CVGLMError(why)
     if not is_bad.any() and (np.isfinite(run.adjusted) or not is_adjusted):
         return
     where = "all rows, for the bias adjustment"
@@ -96,9 +97,7 @@ def _notes_on_run(validation: Validation, run: Run) -> dict[str, str]:
             "A log or logit link keeps predictions in range."
         )
     metric = validation.settings.metric
-    if (note := note_on_pooled_ranks(validation, metric)) is not None:
-        notes["pooled"] = note
-    elif isinstance(metric, OwnFunction) and splits.entry_count == splits.count:
+    if isinstance(metric, OwnFunction) and splits.entry_count == splits.count:
         pooled = metric.pooled(run.predictions.scored)
         if not np.isclose(pooled, run.raw, rtol=1e-6, atol=0):
             notes["pooled"] = (
@@ -109,7 +108,21 @@ def _notes_on_run(validation: Validation, run: Run) -> dict[str, str]:
     return notes
 
 
-def note_on_pooled_ranks(validation: Validation, metric: Metric) -> str | None:
+def notes_on_metric(validation: Validation, metric: Metric) -> dict[str, str]:
+    """Warnings that apply to it whether it is the cost or a score."""
+    notes = {}
+    has_weights = validation.full_fit.model.score_weights is not None
+    if has_weights and isinstance(metric, OwnFunction) and metric.weight_parameter is None:
+        notes["unweighted"] = (
+            "The function does not take the score_weights, so its value is unweighted. To weight "
+            "it, give it a third parameter named weights or sample_weight."
+        )
+    if (note := _note_on_pooled_ranks(validation, metric)) is not None:
+        notes["pooled"] = note
+    return notes
+
+
+def _note_on_pooled_ranks(validation: Validation, metric: Metric) -> str | None:
     """A warning about ranking predictions that each come from a fit of their own.
 
     Reference: Airola, Pahikkala, Waegeman, De Baets and Salakoski (2011), "An experimental
