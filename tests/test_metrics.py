@@ -209,7 +209,9 @@ def test_report_agrees_with_score(birthwt, quine):
         assert report.held_out.tolist() == pytest.approx([result.score(k) for k in report.index])
         assert ((report.low < report.held_out) & (report.held_out < report.high)).all()
         assert report.loc["calibration_slope", "training"] == pytest.approx(1)
-    assert "nll" not in cv_glm(quine, "Days ~ Eth + Age", "quasipoisson").report().index
+    assert (
+        "nll" not in cv_glm(quine, "Days ~ Eth + Age", "quasipoisson", K=5, seed=1).report().index
+    )
 
 
 def test_report_says_why_a_value_is_missing(birthwt):
@@ -314,3 +316,17 @@ def test_the_command_prints_the_report(claims, capsys):
     text = capsys.readouterr().out
     assert f"Report on {BIRTHS}" in text and "0.5211" in text.splitlines()[-1]
     assert main(["data/birthwt.csv", BIRTHS, "--plot-kind=roc"]) == 1
+
+
+def test_report_warns_of_a_gini_that_pooling_has_biased(quine, auto, recwarn):
+    cv_glm(auto, "mpg ~ weight", "Gamma").report()
+    assert not recwarn.list
+    with pytest.warns(CVGLMWarning, match="'gini' depends only on ranks"):
+        cv_glm(quine, "Days ~ Eth", "poisson").report()
+
+
+def test_one_half_is_right_for_either_class_but_is_one_cell():
+    data = pd.DataFrame({"y": [0, 1] * 6})
+    result = cv_glm(data, "y ~ 1", "binomial", folds=np.arange(12) // 4)
+    assert (result.score("accuracy"), result.score("sensitivity")) == (1, 0)
+    assert result.confusion().values.tolist() == [[6, 0], [6, 0]]

@@ -17,9 +17,9 @@ from cvglm._glm.single import Status
 from cvglm._metrics.metric import Metric
 from cvglm._metrics.predictions import Cases, Predictions, Responses
 
-# Newton's method squares its error, so after a step that is this small next to the scale of the
-# coefficients, the error is about 1e-12.
-_LAST_STEP = 1e-6
+# In linear ranges, for the row that moves most. Newton's method squares its error, so after a step
+# this small the coefficients are good to about 1e-9.
+_LAST_STEP = 1e-4
 _MOST_STEPS = 8
 _ROUNDING = 1e-12  # relative to the predictors: a spread or a shift this small is none
 
@@ -42,23 +42,21 @@ class Calibration(Metric):
         """NaN if there is no finite maximum."""
         cases = cases.where(cases.fit_weights > 0)
         eta, undefined = cases.predictors, np.full(1 + self.has_slope, np.nan)
-        if not len(eta) or not np.isfinite(eta).all():
+        if not len(eta) or not np.isfinite(size := np.abs(eta).max()):
             return undefined
-        if self.has_slope and np.ptp(eta) <= _ROUNDING * np.abs(eta).max():
+        if self.has_slope and np.ptp(eta) <= _ROUNDING * size:
             return undefined
         columns, weights = self._columns(cases, eta), cases.fit_weights
         if (beta := _by_newton(cases, columns, weights)) is not None:
-            return beta
+            # On its own training rows a fit is calibrated exactly, which should not print as 1e-16.
+            return beta if self.has_slope or abs(beta[0]) > _ROUNDING * size else np.zeros(1)
         problem = Problem(columns.T, cases.y, weights, eta, np.zeros(len(columns)), cases.family, 0)
         fit = fit_model(problem, np.ones(len(eta), dtype=bool))
         is_found = fit.status in (Status.CONVERGED, Status.BOUNDARY) and not fit.basis.null.size
         return fit.coefficients(problem) if is_found else undefined
 
     def pooled(self, cases: Cases) -> float:
-        coefficient = self._coefficients(cases)[-1]
-        # On its own training rows a fit is calibrated exactly, which should not print as 1e-16.
-        scale = 1 if self.has_slope else np.abs(cases.predictors[cases.fit_weights > 0]).mean()
-        return float(coefficient * (not abs(coefficient) < _ROUNDING * scale) + self.has_slope)
+        return float(self._coefficients(cases)[-1] + self.has_slope)
 
     def weights(self, responses: Responses) -> None:
         """The weights are those of the fit, and each row's loss has its own in it."""
@@ -93,20 +91,29 @@ class Calibration(Metric):
 def _by_newton(cases: Cases, columns: Floats, weights: Floats) -> Floats | None:
     """Plain Newton steps, far quicker than the full solver. None if they need its care."""
     family, beta, eta = cases.family, np.zeros(len(columns)), cases.predictors
-    weighted = columns * weights
+    weighted, (score, curvature) = columns * weights, cases.derivatives
+    last_moves = _LAST_STEP * np.abs(family.linear_range(eta))
     for _ in range(_MOST_STEPS):
-        score, curvature = family.derivatives(cases.y, eta, observed=True)
-        hessian = (weighted * curvature) @ columns.T
-        if not (hessian[0, 0] > 0 and np.linalg.det(hessian) > 0):
+        if (step := _solve((weighted * curvature) @ columns.T, weighted @ score)) is None:
             return None
-        step = np.linalg.solve(hessian, weighted @ score)
         moves = step @ columns
         beta, eta = beta + step, eta + moves
         if family.is_bounded and not family.is_valid(eta).all():
             return None
-        if family.is_linear or np.abs(moves / family.linear_range(eta)).max() < _LAST_STEP:
+        if family.is_linear or (np.abs(moves) < last_moves).all():
             return beta
+        score, curvature = family.derivatives(cases.y, eta, observed=True)
     return None
+
+
+def _solve(hessian: Floats, gradient: Floats) -> Floats | None:
+    """For one or two coefficients. None unless the Hessian is positive definite."""
+    if len(gradient) == 1:
+        return gradient / hessian[0] if hessian[0, 0] > 0 else None
+    (a, b), (_, c) = hessian.tolist()
+    if not (a > 0 and a * c > b * b):
+        return None
+    return np.array([[c, -b], [-b, a]]) @ gradient / (a * c - b * b)
 
 
 CALIBRATION_INTERCEPT = Calibration("calibration_intercept", has_slope=False)

@@ -64,31 +64,44 @@ class Rate(Metric):
     def is_predicted_success(self, cases: Cases) -> Bools:
         return cases.means > self.threshold + self._tie
 
-    def _shares(self, cells: Cells, cases: Cases) -> Floats:
-        """The share of each row's trials that fall in these cells."""
-        if_failure = if_success = self.is_predicted_success(cases)
+    def _predicted(self, cases: Cases) -> tuple[Bools, Bools]:
+        """Whether a row's failures are predicted to be successes, and whether its successes are."""
+        is_above = self.is_predicted_success(cases)
         if self.denominator == _ALL and self.threshold == 0.5:
             # As in boot's example, a prediction of exactly one half is right for either class.
-            if_success = cases.means >= self.threshold - self._tie
-        failure = cells.true_negative + (cells.false_positive - cells.true_negative) * if_failure
-        success = cells.false_negative + (cells.true_positive - cells.false_negative) * if_success
+            return is_above, cases.means >= self.threshold - self._tie
+        return is_above, is_above
+
+    def _shares(self, cells: Cells, cases: Cases) -> Floats:
+        """The share of each row's trials that fall in these cells."""
+        if_failure, if_success = self._predicted(cases)
+        failure = np.where(if_failure, cells.false_positive, cells.true_negative)
+        success = np.where(if_success, cells.true_positive, cells.false_negative)
         return failure + cases.y * (success - failure)
 
-    def _mean_share(self, cells: Cells, cases: Cases) -> np.float64:
-        if cells == _ALL:
-            return np.float64(1)
-        return np.float64(weighted_mean(self._shares(cells, cases), self.weights(cases)))
+    def _counts(self, cases: Cases) -> Floats:
+        """(4,), in the order of ``Cells``."""
+        if_failure, if_success = self._predicted(cases)
+        failures, successes = cases.failures, cases.successes
+        return np.array(
+            [
+                failures @ ~if_failure,
+                failures @ if_failure,
+                successes @ ~if_success,
+                successes @ if_success,
+            ]
+        )
 
     def pooled(self, cases: Cases) -> float:
-        above, below = (self._mean_share(own, cases) for own in (self.numerator, self.denominator))
-        return float(above / below)
+        counts = self._counts(cases)
+        return float((counts @ self.numerator) / (counts @ self.denominator))
 
     def losses(self, cases: Cases, moved: Cases) -> Floats:
         above = self._shares(self.numerator, moved)
         if self.denominator == _ALL:
             return above
         value, below = self.pooled(cases), self._shares(self.denominator, moved)
-        return value + (above - value * below) / self._mean_share(self.denominator, cases)
+        return value + (above - value * below) / weighted_mean(below, self.weights(cases))
 
     def on_all_rows(
         self, fits: SplitFits, responses: Responses, sizes: Floats, workers: Workers
@@ -118,10 +131,7 @@ class Rate(Metric):
 
     def confusion(self, cases: Cases) -> Floats:
         """(2, 2): rows are observed and columns are predicted, with failure first."""
-        predicted = self.is_predicted_success(cases).astype(int)
-        return np.array(
-            [np.bincount(predicted, own, 2) for own in (cases.failures, cases.successes)]
-        )
+        return self._counts(cases).reshape(2, 2)
 
 
 MISCLASSIFICATION = Rate("misclass", Cells(false_positive=1, false_negative=1), _ALL, direction=-1)

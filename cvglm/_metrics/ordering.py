@@ -18,14 +18,16 @@ class Ordering:
     def __init__(self, values: Floats, *, is_exact: bool = False) -> None:
         self._values, self._order = values, np.argsort(values)
         ordered = values[self._order]
-        slack: Floats | float = 0.0
+        gaps = np.diff(ordered)
+        is_new = gaps > 0
         if not is_exact:
-            size = np.abs(ordered[1:])
-            scale = np.minimum(size, np.abs(1 - ordered[1:]))
-            slack = _SAME_PREDICTION * np.minimum(scale, max(ordered[-1] - ordered[0], 1))
-            slack = slack + _ROUNDING * size
-        self._ordered = ordered
-        self._starts = np.flatnonzero(np.append(True, np.diff(ordered) > slack))
+            most_scale = max(ordered[-1] - ordered[0], 1)
+            most = _SAME_PREDICTION * most_scale + _ROUNDING * np.abs(ordered[[0, -1]]).max()
+            close = np.flatnonzero(gaps <= most)  # only these need their own slack
+            upper = ordered[close + 1]
+            scale = np.minimum(np.minimum(np.abs(upper), np.abs(1 - upper)), most_scale)
+            is_new[close] = gaps[close] > _SAME_PREDICTION * scale + _ROUNDING * np.abs(upper)
+        self._ordered, self._starts = ordered, np.flatnonzero(np.append(True, is_new))
 
     @property
     def _sizes(self) -> Ints:

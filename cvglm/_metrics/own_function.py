@@ -24,7 +24,7 @@ _TRIAL_MEANS = np.linspace(0.07, 0.91, len(_TRIAL_Y))
 
 RANKS_ADVICE = (
     "For a binary response use the metric 'auc', which ranks each pair of rows by the fit without "
-    "both. Otherwise pass the function as the cost, with K=10."
+    "both. Otherwise use K=10, and pass a function as the cost, which ranks within each fold."
 )
 
 

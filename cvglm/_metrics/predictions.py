@@ -137,6 +137,11 @@ class Cases(Responses):
         """The means, on the scale of the link."""
         return self.family.link.predictor(self.means)
 
+    @cached_property
+    def derivatives(self) -> tuple[Floats, Floats]:
+        """Each case's score and observed curvature, as in ``Family``."""
+        return self.family.derivatives(self.y, self.predictors, observed=True)
+
 
 @dataclass(frozen=True)
 class Predictions:

@@ -7,14 +7,18 @@ from cvglm._common.wording import warn
 from cvglm._data.columns import Factor
 from cvglm._metrics.auc import AUC
 from cvglm._metrics.catalogue import report_metrics
-from cvglm._metrics.classification import ACCURACY
+from cvglm._metrics.classification import F1
+from cvglm._metrics.gini import GINI
 from cvglm._validation.intervals import intervals
 from cvglm._validation.outcome import Validation
 from cvglm._validation.pair_out import is_by_pairs, pairs_of
 from cvglm._validation.rescoring import predictions_for, rescored, training_values, why_not_finite
+from cvglm._validation.review import notes_on_metric
 from cvglm.exceptions import CVGLMError
 
 _MOST_WORK_ON_PAIRS = 5e9  # about half a minute: the other metrics should not wait longer for one
+# The bias of pooled ranks is part of what Gini loses when rows are held out. Below this it is moot.
+_SMALL_LOSS_OF_GINI = 0.02
 
 
 def report_table(validation: Validation, threshold: float, level: float) -> pd.DataFrame:
@@ -37,11 +41,15 @@ def report_table(validation: Validation, threshold: float, level: float) -> pd.D
             warn(why_not_finite(own.settings.metric, run.predictions, run.raw))
     for own, ends in zip(defined, intervals(defined, level), strict=True):
         table.loc[own.settings.metric.name, "held_out":] = own.raw, *ends
+    if GINI in metrics and table.training["gini"] - table.held_out["gini"] > _SMALL_LOSS_OF_GINI:
+        for note in notes_on_metric(validation, GINI).values():
+            warn(note)
     return table
 
 
 def confusion_table(validation: Validation, threshold: float) -> pd.DataFrame:
-    model, metric = validation.full_fit.model, ACCURACY.at_threshold(threshold)
+    # Unlike accuracy, F1 puts a prediction of exactly one half in a single class.
+    model, metric = validation.full_fit.model, F1.at_threshold(threshold)
     if metric.objection(model) is not None:
         raise CVGLMError(
             "A confusion matrix needs a binary response, or successes out of trials, and "

@@ -129,18 +129,15 @@ def _note_on_pooled_ranks(validation: Validation, metric: Metric) -> str | None:
     comparison of cross-validation techniques for estimating the area under the ROC curve",
     Computational Statistics and Data Analysis 55.
     """
-    is_own, model = isinstance(metric, OwnFunction), validation.full_fit.model
-    has_remedy = is_own or (model.response.success is not None and metric != AUC)
-    if not (validation.draw.repeats[0].is_leave_one_out and has_remedy):
+    if not validation.draw.repeats[0].is_leave_one_out or metric == AUC:
         return None
     if not metric.depends_only_on_ranks:
         return None
-    subject = "The function" if is_own else repr(metric.name)
-    remedy = RANKS_ADVICE if is_own else "Use 'auc', which leaves out each pair; Gini is 2 AUC - 1."
+    subject = "The function" if isinstance(metric, OwnFunction) else repr(metric.name)
     return (
         f"{subject} depends only on ranks, and ranks pooled over one-row folds are biased: leaving "
         "out a high response lowers its own prediction, so that a model with no predictors gets "
-        f"an AUC of 0, not 0.5. {remedy}"
+        f"an AUC of 0, not 0.5. {RANKS_ADVICE}"
     )
 
 
