@@ -38,7 +38,7 @@ def optimism_table(validation: Validation, B: Any, seed: Any) -> pd.DataFrame:
     names = pd.Index([metric.name for metric in metrics], name="metric")
     bootstrap = Bootstrap.of(validation, metrics)
     blocks = draw_resamples(draw.sample, B, stream)
-    trials = _usable([trial for block in blocks for trial in bootstrap.trials(block)])
+    trials = _usable(list(bootstrap.trials(blocks)))
     apparent = bootstrap.apparent
     optimism = _mean_optimism(np.array([trial.optimism for trial in trials]), apparent, metrics)
     columns = {"apparent": apparent, "optimism": optimism, "corrected": apparent - optimism}

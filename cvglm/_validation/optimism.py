@@ -9,6 +9,7 @@ Reference: Harrell, Lee and Mark (1996), "Multivariable prognostic models", Stat
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -54,11 +55,19 @@ class Bootstrap:
         apparent = _values(metrics, cases.where(is_counted))
         return cls(procedure, validation.settings, metrics, family, is_counted, apparent)
 
-    def trials(self, resamples: Resamples) -> list[Trial]:
+    def trials(self, blocks: Iterator[Resamples]) -> Iterator[Trial]:
+        """One for each resample, in order. One shortcut serves all the blocks."""
+        first, shortcut = next(blocks), None
+        if not self.settings.is_naive:
+            shortcut = self.procedure.shortcut(self.procedure.fit_all_rows(first), first)
+        for resamples in chain([first], blocks):
+            yield from self._of_block(resamples, shortcut)
+
+    def _of_block(self, resamples: Resamples, shortcut: Shortcut | None) -> list[Trial]:
         """Together where a shortcut is exact, and otherwise one by one."""
         workers = self.settings.workers
         trials: dict[int, Trial] = {}
-        if (shortcut := self._shortcut(resamples)) is not None:
+        if shortcut is not None:
             for which in shortcut.tasks(resamples, np.arange(resamples.count), workers):
                 for batch in shortcut.solve(resamples, which, workers, is_precise=False):
                     trials.update(self._read(batch, resamples))
@@ -69,11 +78,6 @@ class Bootstrap:
         drawn = [resamples.drawn[number] for number in left]
         trials.update(zip(left, workers.map(_alone, self, drawn, Stage.SINGLE_FITS), strict=True))
         return [trials[number] for number in range(resamples.count)]
-
-    def _shortcut(self, resamples: Resamples) -> Shortcut | None:
-        if self.settings.is_naive:
-            return None
-        return self.procedure.shortcut(self.procedure.fit_all_rows(resamples), resamples)
 
     def _read(self, batch: Batch, resamples: Resamples) -> Iterator[tuple[int, Trial]]:
         """Passes over a resample with a prediction so near a cut-off that it needs more digits."""
