@@ -5,7 +5,15 @@ import pandas as pd
 import pytest
 from problems import quietly, simulate
 
-from cvglm import CVGLMError, CVGLMWarning, RollingOrigin, RRandom, compare_degrees, cv_glm
+from cvglm import (
+    CVGLMError,
+    CVGLMWarning,
+    RollingOrigin,
+    RRandom,
+    compare_degrees,
+    compare_models,
+    cv_glm,
+)
 from cvglm._splits import resamples
 
 
@@ -84,6 +92,16 @@ def test_a_nested_result_repeats_its_comparison_on_each_resample(auto):
     assert len({compare(data.iloc[rows]).best for rows in drawn}) > 1
     table = compare(data).nested(K=2, seed=1).bootstrap(6, seed=1)
     assert table.optimism["mse"] == pytest.approx(mse_optimism(data, "mpg", compare, drawn))
+
+
+def test_a_nested_result_has_the_metrics_that_suit_every_candidate(quine):
+    candidates = {
+        "poisson": {"formula": "Days ~ Eth + Age", "family": "poisson"},
+        "quasi": {"formula": "Days ~ Eth + Age + Sex + Lrn", "family": "quasipoisson"},
+    }
+    nested = compare_models(quine, candidates, K=4, seed=1).nested(K=2, seed=1)
+    assert nested.family.startswith("poisson")
+    assert "nll" not in nested.bootstrap(3, seed=1).index
 
 
 def test_seeds_blocks_and_workers(mtcars, monkeypatch):

@@ -34,7 +34,8 @@ def optimism_table(validation: Validation, B: Any, seed: Any) -> pd.DataFrame:
             "cv_glm without folds."
         )
     seed, stream = open_stream(read_seed(seed))
-    metrics = report_metrics(validation.full_fit.model, validation.settings.threshold)
+    threshold, rivals = validation.settings.threshold, validation.procedure.rivals
+    metrics = report_metrics(validation.full_fit.model, threshold, rivals)
     names = pd.Index([metric.name for metric in metrics], name="metric")
     bootstrap = Bootstrap.of(validation, metrics)
     blocks = draw_resamples(draw.sample, B, stream)

@@ -83,9 +83,10 @@ class Bootstrap:
         """Passes over a resample with a prediction so near a cut-off that it needs more digits."""
         if any(metric.needs_dispersion for metric in self.metrics):
             batch = batch.with_dispersions(self.settings.workers)
-        fits = batch.fits
-        responses = Responses.of_model(self.procedure.model).as_learned(batch.y, batch.weights)
-        responses = replace(responses, family=self.family)
+        fits, model = batch.fits, self.procedure.model
+        responses = replace(Responses.of_model(model), family=self.family).as_fitted(
+            batch.y, batch.weights, is_learned=bool(model.design.response.learning)
+        )
         for number, place in zip(batch.which.tolist(), np.flatnonzero(fits.solved), strict=True):
             dispersion = None if fits.dispersions is None else fits.dispersions[place]
             eta = fits.predictors(np.array([place]))[0]
