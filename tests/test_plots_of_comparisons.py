@@ -135,3 +135,22 @@ def test_users_text_is_not_mathematics():
     data = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 3)), columns=[name, "$^^$", "y"])
     compare_models(data, [f"y ~ `{name}`", f"y ~ `{name}` + `$^^$`"]).plot().figure.canvas.draw()
     plt.close("all")
+
+
+def test_huge_errors_in_a_sweep_do_not_flatten_it():
+    tracts = pd.read_csv("data/hedonic.csv")
+    few = compare_degrees(tracts, "age ~ dis + poly(crim, {degree})", range(1, 8))
+    ax = drawn(few)
+    assert ax.get_ylim()[1] < few.table.raw[7] and f"{few.table.raw[7]:.3g} ↑" in [
+        text.get_text() for text in ax.texts
+    ]
+    many = compare_degrees(tracts, "age ~ dis + poly(crim, {degree})", range(1, 13))
+    assert drawn(many).get_yscale() == "log"
+
+
+@pytest.mark.parametrize("labels", [[3], [(1, "a"), (2, "b")], [1.0, np.inf], [True, False]])
+def test_any_labels_can_be_drawn_and_printed(mtcars, labels):
+    comparison = compare_models(mtcars, dict(zip(labels, ["mpg ~ wt", "mpg ~ hp"], strict=False)))
+    ax = drawn(comparison)
+    assert str(labels[0]) in [*names(ax), *(text.get_text() for text in ax.get_xticklabels())]
+    assert str(comparison.best) in repr(comparison)

@@ -267,3 +267,23 @@ def test_refusals(auto, birthwt):
             result.plot(*arguments)
     with pytest.raises(CVGLMError, match="one class"):
         cv_glm(birthwt, BIRTHS, "binomial", groups="age").plot(kind="roc")
+
+
+def test_periods_that_are_text_keep_their_names(series):
+    months = series.day.dt.strftime("%Y-%m")
+    ax = drawn(cv_glm(series, "y ~ x", folds=RollingOrigin(6, time=months)))
+    assert ax.xaxis.get_major_formatter()(ax.lines[0].get_xdata()[0], 0) == "2020-07"
+
+
+def test_a_score_over_time_has_enough_rows_for_each_point(series):
+    result = cv_glm(series, "y ~ x", cost="r2", folds=RollingOrigin(100))
+    first = result.to_frame().head(30)
+    expected = 1 - np.mean((first.observed - first.prediction) ** 2) / first.observed.var(ddof=0)
+    assert curve(drawn(result))[1][0] == pytest.approx(expected)
+
+
+def test_a_spike_in_time_brings_a_log_scale(series):
+    options = {"formula": "y ~ x", "folds": RollingOrigin(100)}
+    assert drawn(cv_glm(series, **options)).get_yscale() == "linear"
+    series.loc[399, "y"] = 100
+    assert drawn(cv_glm(series, **options)).get_yscale() == "log"
