@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from collections import deque
 
 import numpy as np
 import pandas as pd
@@ -110,7 +111,13 @@ SPLITTERS = [
 def test_splitters_and_their_pairs(auto, splitter):
     pairs = list(splitter.split(auto))
     expected = by_loop(auto, "mpg ~ weight + horsepower", pairs)
-    for folds in (splitter, pairs, iter(pairs), [(a.tolist(), b.tolist()) for a, b in pairs]):
+    for folds in (
+        splitter,
+        pairs,
+        iter(pairs),
+        deque(pairs),
+        [(a.tolist(), b.tolist()) for a, b in pairs],
+    ):
         result = cv_glm(auto, "mpg ~ weight + horsepower", folds=folds)
         assert result.predictions.index.equals(expected.index)
         np.testing.assert_allclose(result.predictions, expected)

@@ -1,6 +1,6 @@
 """Reads a scheme from ``K``, ``seed``, ``folds``, ``strata``, ``groups`` and ``repeats``."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -66,17 +66,16 @@ def read_splitter(folds: Any, K: int | None, n: int, *, has_groups: bool) -> Spl
 
 def _holds_pairs(folds: Any) -> bool:
     """A label may be a tuple too, but of single values, where a pair holds sequences of rows."""
-    if isinstance(folds, Iterator):
+    if isinstance(folds, Iterator):  # looking at its first item would use that up
         return True
-    if isinstance(folds, np.ndarray):
-        return folds.ndim == 3
-    if not isinstance(folds, list | tuple):
+    if isinstance(folds, str | bytes | Mapping) or not isinstance(folds, Iterable):
         return False
-    if not folds or isinstance(folds[0], np.ndarray | range | pd.Index | pd.Series):
-        return True
-    return isinstance(folds[0], list) or (
-        isinstance(folds[0], tuple) and any(map(pd.api.types.is_list_like, folds[0]))
-    )
+    if isinstance(folds, np.ndarray) and folds.dtype != object:
+        return folds.ndim == 3
+    first = next(iter(folds), [])
+    if isinstance(first, tuple):
+        return any(map(pd.api.types.is_list_like, first))
+    return isinstance(first, list | range | np.ndarray | pd.Index)
 
 
 def read_outer_scheme(sample: Sample, timeline: Timeline | None, K: Any, seed: Any) -> Scheme:
