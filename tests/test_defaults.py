@@ -217,3 +217,19 @@ def test_a_traceback_shows_the_users_frames_and_not_ours(mtcars):
         compare_models(mtcars, ["mpg ~ wt"], cost=lambda y, p: 1 // 0)
     assert len(caught.traceback) == 2
     assert isinstance(caught.value.__cause__, ZeroDivisionError)
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda d: cvglm.compare_degrees(d, "mpg ~ I(wt^{degree})", range(10**9)), "at most"),
+        (lambda d: cv_glm(d, "mpg ~ wt", K=Holdout(9)), "folds=Holdout"),
+        (lambda d: cv_glm(d, "mpg ~ wt", folds=Holdout([[1, 2], [3]])), "one value for each"),
+        (lambda d: cv_glm(d, "mpg ~ wt").fold_fit([1]), "no fold"),
+        (lambda d: cvglm.RRandom(1).sample(10**12), "at most"),
+        (lambda d: cvglm.RRandom(1).sample(5.5), "whole number"),
+    ],
+)
+def test_no_raw_exception(mtcars, call, words):
+    with pytest.raises(CVGLMError, match=words):
+        call(mtcars)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
@@ -17,6 +18,8 @@ from cvglm._results.comparison import Comparison
 from cvglm._splits.r_random import RRandom
 from cvglm._validation.comparing import compare, refuse_different_scales
 from cvglm.exceptions import CVGLMError
+
+_MOST_DEGREES = 100_000
 
 
 @public
@@ -130,7 +133,9 @@ def compare_degrees(
     """
     arguments = dict(locals())
     name = placeholder(template)
-    values = list(degrees) if isinstance(degrees, Iterable) else [None]
+    values = list(islice(degrees, _MOST_DEGREES + 1)) if isinstance(degrees, Iterable) else [None]
+    if len(values) > _MOST_DEGREES:
+        raise CVGLMError(f"degrees can have at most {_MOST_DEGREES:,} values. Take a coarser grid.")
     if not all(map(is_number, values)):
         raise CVGLMError(f"degrees must be numbers, such as range(1, 11), not {show(degrees)}.")
     candidates = [(np.asarray(value).item(), filled(template, value)) for value in values]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from pandas.api.types import is_list_like
 
 from cvglm._common.arguments import is_number
 from cvglm._common.arrays import Ints
@@ -46,7 +47,7 @@ class Holdout(Splitter):
 
     def __post_init__(self) -> None:
         train = self.train
-        is_vector = isinstance(train, str) or np.ndim(train) > 0
+        is_vector = isinstance(train, str) or is_list_like(train) and hasattr(train, "__len__")
         if not (is_vector or (is_number(train) and (0 < train < 1 or 1 < train < 2**63))):
             raise CVGLMError(
                 "Holdout takes a count of training rows such as 196, a share of them such as 0.7, "

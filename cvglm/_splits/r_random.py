@@ -5,21 +5,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cvglm._common.arguments import is_number, one_of
+from cvglm._common.arguments import is_number, one_of, whole_number
 from cvglm._common.arrays import Bools, Ints
+from cvglm._common.public import public
 from cvglm._common.wording import show
 from cvglm.exceptions import CVGLMError
 
 _STATE_WORDS = 624
-_LARGEST_SEED = 2**31 - 1
+_LARGEST_INTEGER = 2**31 - 1
 _TRIES_AT_ONCE = 16_384
 
 
 def checked_seed(seed: Any) -> int:
-    if is_number(seed) and abs(seed) <= _LARGEST_SEED and seed % 1 == 0:
+    if is_number(seed) and abs(seed) <= _LARGEST_INTEGER and seed % 1 == 0:
         return int(seed)
     raise CVGLMError(
-        f"seed must be a whole number within ±{_LARGEST_SEED}, as in R, not {show(seed)}."
+        f"seed must be a whole number within ±{_LARGEST_INTEGER}, as in R, not {show(seed)}."
     )
 
 
@@ -63,9 +64,10 @@ class RRandom:
     def __repr__(self) -> str:
         return f"RRandom({self.seed}, sample_kind={self.sample_kind!r})"
 
+    @public
     def sample(self, n: int, size: int | None = None, replace: bool = False) -> Ints:
         """R's ``sample(n, size, replace)``: numbers from 1 to ``n``, by default ``n`` of them."""
-        size = n if size is None else size
+        n, size = _checked_sizes(n, n if size is None else size)
         if replace:
             return self._slots(n, size, shrinks=False) + 1
         if _is_hashed(n, size):
@@ -74,13 +76,14 @@ class RRandom:
 
     def unsampled(self, n: int, size: int) -> Ints:
         """What ``sample(n, size)`` leaves, in order: R's ``(1:n)[-sample(n, size)]``."""
+        n, size = _checked_sizes(n, size)
         if _is_hashed(n, size):
             return np.delete(np.arange(1, n + 1), self._first_distinct(n, size))
         return np.sort(_left_in_urn(n, self._slots(n, size, shrinks=True))).astype(int) + 1
 
     def _slots(self, n: int, size: int, *, shrinks: bool) -> Ints:
         """Draw ``i`` is uniform below ``n``, or below ``n - i`` if the urn shrinks."""
-        if size < 0 or n < (size if shrinks else min(size, 1)):
+        if n < (size if shrinks else min(size, 1)):
             raise CVGLMError(f"Cannot draw {size} {'distinct ' * shrinks}numbers from {n}.")
         if self.sample_kind == "Rejection":
             return self._slots_by_rejection(n, size, shrinks=shrinks)
@@ -125,9 +128,16 @@ class RRandom:
         return slots
 
 
+def _checked_sizes(n: Any, size: Any) -> tuple[int, int]:
+    n, size = whole_number("n", n, 0), whole_number("size", size, 0)
+    if max(n, size) > _LARGEST_INTEGER:
+        raise CVGLMError(f"n and size can be at most {_LARGEST_INTEGER:,}.")
+    return n, size
+
+
 def _is_hashed(n: int, size: int) -> bool:
     """Whether R draws with replacement and discards repeats, to save building a huge urn."""
-    return n > 10_000_000 and 0 <= size <= n / 2
+    return n > 10_000_000 and size <= n / 2
 
 
 def _passes(values: Ints, limit: int) -> Bools:

@@ -25,6 +25,10 @@ def read_scheme(
     frame: Frame, K: Any, seed: Any, folds: Any, strata: Any, groups: Any, repeats: Any
 ) -> Scheme:
     """The scheme on all of the frame's rows, incomplete ones too."""
+    if hasattr(K, "split") and not isinstance(K, str | bytes):
+        raise CVGLMError(
+            f"K is a number of folds. Pass the splitter as folds={type(K).__name__}(...)."
+        )
     K = None if K is None else whole_number("K", K, 2)
     repeats = 1 if repeats is None else whole_number("repeats", repeats, 1)
     splitter = read_splitter(folds, K, len(frame), has_groups=groups is not None)
