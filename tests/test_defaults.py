@@ -1,6 +1,7 @@
 """Defaults and edges that must not give a misleading number."""
 
 import threading
+import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from inspect import signature
@@ -171,13 +172,24 @@ def test_the_multiprocessing_backend(mtcars):
     assert_same(result, cv_glm(mtcars, "mpg ~ wt", **options))
 
 
-def test_calls_from_threads_leave_the_warnings_filters_alone(auto):
-    def call(degree):
-        return cv_glm(auto, f"mpg ~ poly(log(weight), {degree % 3 + 1})", "Gamma").delta
+@pytest.mark.parametrize("convert", [pd.DataFrame.copy, pd.DataFrame.convert_dtypes])
+def test_calls_from_threads_leave_the_warnings_filters_alone(auto, convert, monkeypatch):
+    data, enter = convert(auto), warnings.catch_warnings.__enter__
+
+    def call(k):
+        return cv_glm(
+            data, f"mpg ~ poly(log(acceleration), {k % 3 + 1}) + C(origin)", "Gamma"
+        ).delta
+
+    def enter_and_wait(self):  # gives the other threads the time to overlap with this one
+        entered = enter(self)
+        time.sleep(0.002)
+        return entered
 
     expected, before = [call(k) for k in range(3)], list(warnings.filters)
+    monkeypatch.setattr(warnings.catch_warnings, "__enter__", enter_and_wait)
     with ThreadPoolExecutor(6) as pool:
-        assert list(pool.map(call, range(60))) == expected * 20
+        assert list(pool.map(call, range(18))) == expected * 6
     assert warnings.filters == before
 
 

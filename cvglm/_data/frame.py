@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cvglm._common.arrays import Floats
+from cvglm._common.lock import CONVERSION
 from cvglm._common.wording import counted, show, suggestion
 from cvglm._data.column_names import matching_column
 from cvglm._data.columns import Factor, as_factor, numbers, read_column
@@ -18,7 +19,8 @@ class Frame:
     """Each column is copied when it is first read, so a result may keep columns but no Frame."""
 
     def __init__(self, data: Any) -> None:
-        labels, index, self._fetch = as_table(data)
+        with CONVERSION:
+            labels, index, self._fetch = as_table(data)
         self.index = index.copy(deep=True)
         self.names = [str(label) for label in labels]
         self._places = {name: place for place, name in enumerate(self.names)}
@@ -42,8 +44,9 @@ class Frame:
                     f"{self._counts[name]} columns are named {show(name)}. Rename or drop the "
                     "duplicates."
                 )
-            series = self._fetch(self._places[name])
-            self._columns[name] = _read(series, f"The column {show(name)}")
+            with CONVERSION:
+                series = self._fetch(self._places[name])
+                self._columns[name] = _read(series, f"The column {show(name)}")
         return self._columns[name]
 
     def vector(self, given: Any, what: str) -> Any:
@@ -54,8 +57,12 @@ class Frame:
                     f"{what}={show(given)} is not a column.{suggestion(given, self.names)}"
                 )
             return self.column(name)
+        with CONVERSION:
+            return _read(self._as_series(given, what), what)
+
+    def _as_series(self, given: Any, what: str) -> pd.Series:
         if isinstance(given, pd.Series):
-            return _read(self._aligned(given, what), what)
+            return self._aligned(given, what)
         is_tuples = isinstance(given, list) and all(isinstance(item, tuple) for item in given)
         if (shape := (len(given),) if is_tuples else shape_of(given)) != (len(self),):
             found = f"shape {shape}" if shape else show(given)
@@ -63,7 +70,7 @@ class Frame:
                 f"{what} must be a column name or one value for each of the {len(self):,} rows, "
                 f"not {found}."
             )
-        return _read(as_series(given), what)
+        return as_series(given)
 
     def numbers(self, given: Any, what: str) -> Floats:
         value = self.vector(given, what)

@@ -17,6 +17,7 @@ import pandas as pd
 import patsy
 
 from cvglm._common.arrays import Floats
+from cvglm._common.lock import CONVERSION
 from cvglm._data.columns import Factor
 from cvglm._formula.functions.bases import MOST_COLUMNS
 from cvglm._formula.memory import check_memory
@@ -166,7 +167,8 @@ def _one_row(shape: _Levels | int) -> Any:
     """What patsy is shown of a factor. It takes indicators for numbers, and so drops none."""
     if isinstance(shape, int) or shape.has_indicators:
         return np.zeros((1, _least_width(shape)))
-    levels = pd.Index(shape.levels, dtype=object, tupleize_cols=False)
+    with CONVERSION:
+        levels = pd.Index(shape.levels, dtype=object, tupleize_cols=False)
     return patsy.builtins.C(pd.Categorical.from_codes([0], levels), shape.contrast, shape.levels)
 
 

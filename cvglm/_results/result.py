@@ -70,7 +70,7 @@ class CVResult(PickledByValue):
         """Both deltas for each repeat."""
         deltas = tables.deltas_by_repeat(self._validation)
         index = pd.RangeIndex(1, len(deltas) + 1, name="repeat")
-        return pd.DataFrame(deltas, index=index, columns=list(Delta._fields))
+        return pd.DataFrame(np.array(deltas), index=index, columns=list(Delta._fields))
 
     @property
     def training_error(self) -> float:

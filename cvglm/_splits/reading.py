@@ -76,7 +76,7 @@ def _holds_pairs(folds: Any) -> bool:
         return False
     if isinstance(folds, np.ndarray) and folds.dtype != object:
         return folds.ndim == 3
-    first = next(iter(folds), [])
+    first: Any = next(iter(folds), [])
     if isinstance(first, tuple):
         return any(map(pd.api.types.is_list_like, first))
     return isinstance(first, list | range | np.ndarray | pd.Index)

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from cvglm._common.arrays import Bools, Ints
+from cvglm._common.lock import CONVERSION
 from cvglm._common.wording import listed
 from cvglm._data.frame import Frame
 from cvglm._families import resolve_family
 from cvglm._formula import Scope
 from cvglm._procedures.model import Model, read_model
 from cvglm._statsmodels.incomplete import on_complete_rows
-from cvglm._statsmodels.lock import CONVERSION
 from cvglm._statsmodels.maximum import check_is_maximum
 from cvglm._statsmodels.rebuild import Rebuilder, from_arrays, with_values
 from cvglm._statsmodels.record import Record, read_record

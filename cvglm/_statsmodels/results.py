@@ -7,6 +7,7 @@ import pandas as pd
 from statsmodels.genmod.generalized_linear_model import GLMResultsWrapper
 
 from cvglm._common.arrays import Bools, Floats, Ints
+from cvglm._common.lock import CONVERSION
 from cvglm._formula import Coding, Design
 from cvglm._glm.dispatch import fit_model
 from cvglm._glm.linalg import gram
@@ -15,7 +16,6 @@ from cvglm._glm.single import Fit, Status
 from cvglm._procedures.model import Model
 from cvglm._statsmodels.classes import GLM, FormulaResults, Origin
 from cvglm._statsmodels.families import is_quasi, reporting_family
-from cvglm._statsmodels.lock import CONVERSION
 from cvglm._statsmodels.penalised import PenalisedResults
 from cvglm._statsmodels.prediction import Predictor, Rows
 from cvglm.exceptions import CVGLMError
