@@ -126,6 +126,7 @@ def fourth(slope: float) -> Linear:
 
 NORMAL, BINARY = Linear(), Logistic()
 WIDE = Linear(slopes=(1, -0.5, *[0] * 18))
+WIDEST = Linear(slopes=(1, -0.5, *[0] * 28))
 WIDE_BINARY = Logistic(slopes=(1, -0.5, *[0] * 8))
 NO_SIGNAL = Logistic(slopes=(0, 0, 0))
 SKEWED = Linear(lambda rng, n: rng.exponential(size=n) - 1)
@@ -141,15 +142,19 @@ METRICS = [
     Setting("The same, K = 10 with 5 repeats", NORMAL, 200, TEN | {"repeats": 5}),
     Setting("Normal errors, 100 rows, 20 predictors", WIDE, 100, predictors=20),
     Setting("The same, K = 5", WIDE, 100, {"K": 5}, predictors=20),
+    Setting("Normal errors, 60 rows, 30 predictors", WIDEST, 60, predictors=30),
     Setting("Skewed errors (exponential), 100 rows", SKEWED, 100),
     Setting("Heavy-tailed errors (t with 3 df), 200 rows", HEAVY, 200),
     Setting("Logistic, 200 rows, mse", BINARY, 200),
     Setting("Logistic, 200 rows, misclass", BINARY, 200, {"cost": "misclass"}),
+    Setting("Logistic, 200 rows, sensitivity, K = 5", BINARY, 200, {"cost": "sensitivity", "K": 5}),
+    Setting("Logistic, 100 rows, leave-pair-out auc", BINARY, 100, {"cost": "auc"}),
     Setting("Logistic, 200 rows, auc, K = 5", BINARY, 200, {"cost": "auc", "K": 5}),
     Setting("Logistic, 100 rows, 10 predictors, mse", WIDE_BINARY, 100, predictors=10),
     Setting("Logistic, 100 rows, no signal, misclass", NO_SIGNAL, 100, {"cost": "misclass"}),
     Setting("40 groups of 10 correlated rows, with `groups`", GROUPED, 400, {"groups": "group"}),
     Setting("The same, without `groups`", GROUPED, 400),
+    Setting("10 such groups, with `groups`", GROUPED, 100, {"groups": "group"}),
 ]
 DIFFERENCES = [
     Setting("One useless extra predictor, 200 rows", NORMAL, 200, rival=4),

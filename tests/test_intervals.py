@@ -94,6 +94,20 @@ def test_interval_does_not_depend_on_the_method(scheme, cost):
     assert high > fast.delta.raw + 1.96 * fast.se
 
 
+def test_equal_contributions_give_an_interval_that_does_not_depend_on_rounding():
+    fast, naive = (cv_glm(sample(50), "y ~ 1", cost="r2", method=m) for m in ("auto", "naive"))
+    assert fast.se < 1e-12
+    assert fast.ci() == pytest.approx(naive.ci())
+
+
+def test_calibration_allows_for_the_smaller_training_sets():
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 31))).add_prefix("x")
+    data["x0"] += data.x1
+    slope = cv_glm(data, "x0 ~ .", K=2, seed=1).report().loc["calibration_slope"]
+    # Half of the rows overfit twice as much, so the final fit's slope is about halfway to 1.
+    assert (slope.low + slope.high) / 2 > slope.held_out + (1 - slope.held_out) / 5
+
+
 def test_levels_nest_and_bad_ones_are_refused():
     result = cv_glm(sample(50), FORMULA)
     lows, highs = np.transpose([result.ci(level) for level in (0.5, 0.9, 0.99, 0.999999)])
@@ -108,7 +122,7 @@ def test_interval_follows_the_scale_of_the_metric():
     report, ends = result.report(), np.array(result.ci())
     np.testing.assert_allclose(cv_glm(data, FORMULA, cost="rmse").ci(), np.sqrt(ends))
     np.testing.assert_allclose(report.loc["rmse", ["low", "high"]], np.sqrt(ends))
-    np.testing.assert_allclose(cv_glm(data.assign(y=data.y * 1e20), FORMULA).ci(), ends * 1e40)
+    np.testing.assert_allclose(cv_glm(data.assign(y=data.y * 1e60), FORMULA).ci(), ends * 1e120)
     np.testing.assert_allclose(cv_glm(data, FORMULA, cost=squared_error).ci(), ends, rtol=0.01)
 
 

@@ -20,7 +20,7 @@ from cvglm._splits.splits import Splits
 
 class Dependence(NamedTuple):
     covariance: float  # to add to the plain variance
-    third_moment: float  # of a pair's interaction with both of its units' deviations
+    skew: float  # the pairs' term in Edgeworth's expansion, over the plain variance
     bias: float  # of the metric, because the splits train on fewer rows than the final fit
 
 
@@ -30,7 +30,7 @@ class Influence:
 
     displacements: Floats
     gradients: Floats
-    optimism: float  # the held-out metric less that on the training rows, to first order
+    excess: float  # the metric on new rows, less what it would be with endless training rows
 
     @classmethod
     def none(cls, unit_count: int) -> "Influence":
@@ -56,7 +56,7 @@ class Influence:
             back = forth if other is self else other.displacements @ self.gradients.T
         return float(np.sum(forth * back.T) - self._on_itself @ other._on_itself)
 
-    def _third_moment(self, deviations: Floats) -> float:
+    def _skew(self, deviations: Floats) -> float:
         """Minus the sum of ``deviations[u] * h[u, v] * deviations[v]`` over such pairs."""
         all_pairs = (self.displacements @ deviations) @ (self.gradients @ deviations)
         return float(self._on_itself @ deviations**2 - all_pairs)
@@ -66,18 +66,19 @@ class Influence:
     ) -> Dependence:
         """Of this model's metric, or of its difference from that of ``less``."""
         deviations, shortage = contributions.first_deviations, _shortage(contributions.repeats[0])
-        covariance, third_moment = self._covariance, self._third_moment(deviations)
-        optimism = self.optimism
+        deviations = deviations / (np.linalg.norm(deviations) or 1)
+        covariance, skew = self._covariance, self._skew(deviations)
+        excess = self.excess
         if less is not None:
             covariance += less._covariance - 2 * self._covariance_with(less)
-            third_moment -= less._third_moment(deviations)
-            optimism -= less.optimism
+            skew -= less._skew(deviations)
+            excess -= less.excess
         # With K folds each h is K / (K - 1) times as large, and zero for the pairs within a fold.
-        # Half of the optimism is the excess of the true error, which falls as one over the rows.
+        # The excess falls as one over the training rows.
         return Dependence(
             max(covariance, 0.0) * shortage,
-            third_moment,
-            optimism / 2 * (shortage - 1),
+            skew,
+            excess * (shortage - 1),
         )
 
 

@@ -17,6 +17,7 @@ from cvglm._metrics.uncertainty import Contributions
 # fades with this power of the plain variance's share. Both were chosen by simulation.
 _WEIGHT_OF_PAIRS = 0.5
 _FADING_OF_PAIRS = 3
+_ROUNDING = 1e-12  # a share of the variance this small is the solvers' noise, which has no shape
 _LEAST_SKEWNESS = 1e-6  # below this, Hall's formula is 0 / 0 to rounding and changes nothing
 
 
@@ -34,10 +35,10 @@ def margins(contributions: Contributions, dependence: Dependence, level: float) 
     if not se > 0:
         return Margins(se, se, se)
     probability, share = (1 + level) / 2, (plain.se / se) ** 2
-    skewness, kurtosis = _shape_of_mean(deviations, plain.se)
+    skewness, kurtosis = _shape_of_mean(deviations, plain.se) if share > _ROUNDING else (0.0, 0.0)
     # Heavy tails make the variance itself uncertain. This is Satterthwaite's rule for that.
     quantile = stdtrit(1 / (1 / plain.degrees_of_freedom + max(kurtosis, 0) / 2), probability)
-    pairs = dependence.third_moment / se**3 * (ndtri(probability) ** 2 + 1)
+    pairs = dependence.skew / se * share * (ndtri(probability) ** 2 + 1)
     pairs *= _WEIGHT_OF_PAIRS * share**_FADING_OF_PAIRS
     student = stdtrit(plain.degrees_of_freedom, probability)
 

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cvglm._common.arrays import Floats, Ints
-from cvglm._glm.linalg import row_dots
 from cvglm._glm.shortcuts.anchor import anchor_at
 from cvglm._metrics.dependence import Influence
 from cvglm._metrics.metric import Metric
@@ -49,7 +48,7 @@ class Linearisation:
         is_whole = splits.is_partition and len(rows) == splits.n
         Z, eta = anchor.Z if is_whole else anchor.Z.take(rows, axis=1), cases.predictors
         scores = _finite(anchor.weights[rows] * family.score(cases.y, eta))
-        squared_norms = row_dots(Z.T, Z.T)
+        squared_norms = anchor.squared_norms[rows]
         variance = scores**2 @ squared_norms * splits.n / len(rows)  # the sandwich's trace
         return cls(
             Z,
@@ -74,12 +73,15 @@ class Linearisation:
         # The metric is the mean of the entries, or else the root of that.
         scale = 1 / len(self.scores) / ((2 * validation.raw or 1) if metric.is_root else 1)
         optimism = scale * float(np.einsum("ij,ij->", displacements, gradients))
+        # Training rows flatter a loss by as much as new rows exceed its limit. But calibration,
+        # which has no direction, is perfect on them, as it is in the limit.
+        excess = optimism if metric.direction is None else optimism / 2
         # A unit is scored by a fit without it, which the others move further than the full fit.
         leverages = unit_totals(self.leverages, units) / unit_totals(
             np.ones(len(self.scores)), units
         )
         gradients *= scale / (1 - np.minimum(leverages, _MOST_LEVERAGE))
-        return Influence(displacements, gradients, optimism)
+        return Influence(displacements, gradients, excess)
 
     def _slopes(self, metric: Metric, predictions: Predictions) -> Floats:
         """(entries,): of each entry's contribution in its own predictor."""
