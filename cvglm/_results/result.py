@@ -339,9 +339,9 @@ class CVResult(PickledByValue):
             ("delta", f"{digits(raw)} raw{beside}"),
             ("se", f"{self.se:.4g}"),
         ]
-        if len(raws := self.repeat_deltas["raw"]) > 1:
-            spread = f"sd {raws.std():.4g}, from {digits(raws.min())} to {digits(raws.max())}"
-            facts.append(("repeats", spread))
+        if len(raws := np.array(tables.deltas_by_repeat(self._validation))[:, 0]) > 1:
+            low, high = digits(np.nanmin(raws)), digits(np.nanmax(raws))
+            facts.append(("repeats", f"sd {np.nanstd(raws, ddof=1):.4g}, from {low} to {high}"))
         return f"{self._title} cross-validation ({self.method})", facts
 
     def __repr__(self) -> str:
