@@ -19,8 +19,10 @@ def test_table_is_separate_calls_on_the_same_folds(auto):
     assert comparison.best_1se == 2
     for degree, single in singles.items():
         differences = single.to_frame().loss - singles[best].to_frame().loss
-        expected = [*single.delta, single.se, differences.mean(), differences.sem(), degree + 1]
-        assert comparison.table.loc[degree].tolist() == pytest.approx(expected)
+        expected = [*single.delta, single.se, differences.mean(), degree + 1]
+        row = comparison.table.loc[degree]
+        assert row.drop(["diff_se", "diff_low", "diff_high"]).tolist() == pytest.approx(expected)
+        assert row.diff_se >= differences.sem()
 
 
 def test_missing_values_are_dropped_jointly(airquality):

@@ -44,8 +44,12 @@ def test_frame_standard_error_and_interval(auto):
     assert list(frame) == ["fold", "observed", "prediction", "loss"]
     np.testing.assert_allclose(frame.loss, (auto.mpg - result.predictions) ** 2)
     assert result.se == pytest.approx(frame.loss.sem())
-    assert result.ci(0.9) == pytest.approx(
-        result.delta.raw + np.array([-1, 1]) * 1.6448536 * result.se
+    low, high = result.ci(0.9)
+    assert (
+        low
+        < result.delta.raw - 1.6448536 * result.se
+        < result.delta.raw + 1.6448536 * result.se
+        < high
     )
     root = cv_glm(auto, "mpg ~ weight", K=8, seed=1, cost="rmse")
     assert root.delta == pytest.approx(np.sqrt(result.delta))

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from awkward_problems import awkward
 from problems import assert_auto_is_naive, assert_same, quietly, simulate
 from sklearn.model_selection import TimeSeriesSplit
 
@@ -235,3 +236,9 @@ def test_persistent_errors_widen_the_standard_error():
 def test_refusals(auto, make, options, words):
     with pytest.raises(CVGLMError, match=words):
         cv_glm(auto, "mpg ~ weight", folds=make(), **options)
+
+
+def test_a_short_window_with_several_maxima_starts_cold():
+    data, folds = awkward("gaussian", 24, 286, a=30, at=1), RollingOrigin(10, window=10)
+    options = {"cost": "mae", "unseen": "skip", "folds": folds}
+    assert_auto_is_naive(data, "y ~ a + g", "gaussian(link=inverse)", **options)

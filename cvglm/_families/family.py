@@ -172,6 +172,19 @@ class Family:
             curvature -= score * (of_link - gain * self.variance.derivative(mu))
         return score, curvature
 
+    def is_convex_for(self, y: Floats) -> bool:
+        """Whether each row's deviance is convex in its predictor, so that a fit has one maximum.
+
+        The curvature is linear in the response, so the two extreme responses speak for all.
+        """
+        if self._canonical_gain is not None:
+            return True
+        odds = np.logspace(-6, 6, 25)
+        means = odds / (1 + odds) if self.means[1] == 1 else odds * (np.abs(y).max() or 1)
+        eta, extremes = np.tile(self.link.predictor(means), 2), np.repeat([y.min(), y.max()], 25)
+        observed, expected = (self.derivatives(extremes, eta, observed=o)[1] for o in (True, False))
+        return not np.any(observed < -1e-6 * expected)  # a flat side may round below zero
+
     def alpha_score(self, y: Floats, eta: Floats) -> Floats:
         """The negative binomial's ``alpha_score``, even at predictors whose mean overflows."""
         assert isinstance(self.variance, variances.NegativeBinomial)

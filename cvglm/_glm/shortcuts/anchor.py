@@ -52,7 +52,8 @@ class Anchor:
 
     @cached_property
     def is_convex(self) -> bool:
-        return bool(self.curvature.min() >= -1e-10 * self.curvature.max())
+        """Everywhere, and not just here: a split may have another maximum further off."""
+        return self.family.is_convex_for(self.y)
 
     @cached_property
     def linear_range(self) -> Floats:
