@@ -4,8 +4,7 @@ import warnings
 from collections.abc import Iterable
 from typing import TypeVar
 
-from . import report, survey
-from .races import races
+from . import pairs, races, report, resampling, splits, survey
 from .report import seconds, table
 
 Item = TypeVar("Item")
@@ -24,7 +23,7 @@ def shown(items: Iterable[Item]) -> list[Item]:
 def main() -> None:
     warnings.simplefilter("ignore")  # separation in rare levels is part of the job
     report.write_section(PAGE, "machine", report.machine())
-    results = shown(races())
+    results = shown(race for topic in (races, splits, pairs, resampling) for race in topic.races())
     if wrong := [race for race in results if not race.difference <= race.allowed]:
         raise SystemExit(f"The answers disagree: {wrong}")
     header = ["Job", "Peer", "cvglm", "Peer's time", "Ratio", "Target", "Difference"]
