@@ -53,6 +53,8 @@ class Design:
     index: pd.Index  # the rows' labels
     values: dict[Expression, Any]  # as learned from all rows
     is_penalised: bool = False  # then a factor of three or more levels has a column for each
+    # Under a penalty, the places of those factors. They are found once, on all the complete rows.
+    many_levelled: frozenset[int] = frozenset()
     is_checked: bool = False  # its values have passed, so those of any subset need no check
 
     @cached_property
@@ -117,7 +119,22 @@ class Design:
             is_new = expression.learning and not is_whole
             if is_new or (not self.is_checked and expression in self._not_plainly_finite):
                 design._check_finite(expression, value, "")
-        return design
+        if self.is_checked or not self.is_penalised:
+            return design
+        coding = design.coding(design.inputs(design.values))
+        return replace(design, many_levelled=frozenset(coding.indicators))
+
+    def inputs(self, values: dict[Expression, Any]) -> list[Any]:
+        """The factors' values, ready to be coded.
+
+        A subset that has only two of a factor's many levels keeps the others. It would otherwise
+        get one column for the two, which a penalty shrinks harder than a column for each.
+        """
+        inputs = [ready_to_code(values[factor]) for factor in self.factors]
+        for place in self.many_levelled:
+            if len(inputs[place].levels) <= 2:
+                inputs[place] = values[self.factors[place]]
+        return inputs
 
     def _check_finite(self, expression: Expression, value: Any, context: str) -> None:
         text = expression.node.span.text
@@ -157,7 +174,7 @@ class Design:
                 context = " when it is learned without a fold"
                 self._check_finite(expression, values[expression], context)
         n = len(self.index)
-        inputs = [ready_to_code(values[factor]) for factor in self.factors]
+        inputs = self.inputs(values)
         if any_basis:
             for place, columns in self.orthogonalised(self.evaluate, training).items():
                 inputs[place] = columns

@@ -54,7 +54,7 @@ def at_new_rows(
     is_complete = ~np.any([np.zeros(m, dtype=bool), *map(missing, new.values())], axis=0)
     new = {expression: take(value, is_complete) for expression, value in new.items()}
 
-    fitted = [ready_to_code(values[factor].old) for factor in design.factors]
+    fitted = design.inputs({expression: value.old for expression, value in values.items()})
     coding, count = design.coding(fitted), int(is_complete.sum())
     inputs, is_coded = [], is_complete.copy()
     for factor, old in zip(design.factors, fitted, strict=True):
