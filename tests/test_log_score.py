@@ -52,6 +52,13 @@ def test_shortcuts_agree_with_refits(auto, family, options):
     assert fast == pytest.approx(naive, rel=1e-7, nan_ok=True)
 
 
+def test_ridge_counts_the_levels_that_a_window_lacks(auto):
+    call = (auto[:90], "mpg ~ weight + factor(year)")
+    options = {"cost": "nll", "ridge": 1, "folds": RollingOrigin(20, window=20)}
+    fast, naive = (cv_glm(*call, method=m, **options).delta.raw for m in ("auto", "naive"))
+    assert fast == pytest.approx(naive, rel=1e-7)
+
+
 def test_an_outlier_leaves_its_own_folds_dispersion_exact(mtcars):
     mtcars.loc[0, "mpg"] = 1e8
     fast, naive = (

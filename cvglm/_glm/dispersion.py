@@ -81,7 +81,7 @@ def dispersion_of(family: Family, y: Floats, weights: Floats, eta: Floats, rank:
 
 
 def dispersions_of(
-    fits: SplitFits, splits: Splits, y: Floats, weights: Floats, workers: Workers
+    fits: SplitFits, splits: Splits, y: Floats, weights: Floats, rank: int, workers: Workers
 ) -> Floats:
     """(B,): the same for each of many splits. Under leave-one-out it takes linear time."""
     if fits.dispersions is not None:
@@ -103,7 +103,7 @@ def dispersions_of(
     if splits.is_partition:
         again = np.flatnonzero(fits.solved & ~(statistics > _LEAST_SHARE * whole))
         statistics[again] = totals.direct_totals(fits, terms, again, workers, trained_by=splits)
-    df = splits.training_sums((weights > 0).astype(float))[fits.which] - len(fits.Z)
+    df = splits.training_sums((weights > 0).astype(float))[fits.which] - rank
     return np.where(df > 0, statistics / df, np.nan)
 
 

@@ -41,9 +41,12 @@ class Fitted:
     @property
     def dispersion(self) -> float:
         """As the training rows give it: see ``_glm.dispersion``."""
-        rows, problem, rank = self.training, self.problem, len(self.fit.basis.kept)
+        return self.dispersion_with(len(self.fit.basis.kept))
+
+    def dispersion_with(self, n_params: int) -> float:
+        rows, problem = self.training, self.problem
         y, weights = problem.y[rows], problem.weights[rows]
-        return dispersion_of(self.fit.family, y, weights, self.eta[rows], rank)
+        return dispersion_of(self.fit.family, y, weights, self.eta[rows], n_params)
 
     def unseen(self, rows: Ints) -> Ints:
         """Those of ``rows`` whose prediction the training rows leave open."""
@@ -80,12 +83,18 @@ class Batch:
     single: Fitted | None = None  # of a split that was fitted by itself
     anchor: Equation | None = None  # that the displacements start from; None along windows
 
-    def with_dispersions(self, workers: Workers) -> "Batch":
-        """The same batch, whose fits know the dispersion of their own training rows."""
-        if self.single is not None:
-            dispersions = np.array([self.single.dispersion])
+    def with_dispersions(self, workers: Workers, n_params: int | None = None) -> "Batch":
+        """The same batch, whose fits know the dispersion of their own training rows.
+
+        Each counts ``n_params`` coefficients against its degrees of freedom, or else its own.
+        """
+        if (single := self.single) is not None:
+            dispersions = np.array([single.dispersion_with(n_params or len(single.fit.basis.kept))])
         else:
-            dispersions = dispersions_of(self.fits, self.splits, self.y, self.weights, workers)
+            rank = n_params or len(self.fits.Z)
+            dispersions = dispersions_of(
+                self.fits, self.splits, self.y, self.weights, rank, workers
+            )
         return replace(self, fits=replace(self.fits, dispersions=dispersions))
 
     @property

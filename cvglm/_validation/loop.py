@@ -32,8 +32,7 @@ class _Start:
     unseen_rows: Ints  # with no weight, and of a kind that no other row is
 
     def reader(self, splits: Splits, is_scored: Bools) -> Reader:
-        is_learned = bool(self.full_fit.model.design.response.learning)
-        return Reader(splits, is_scored, self.responses, self.fitter.settings, is_learned)
+        return Reader(splits, is_scored, self.responses, self.fitter.settings, self.full_fit)
 
 
 def validate(

@@ -13,7 +13,7 @@ from cvglm._glm.single import Status
 from cvglm._metrics.predictions import Cases, Predictions, Responses, scored_sizes
 from cvglm._procedures.procedure import Batch
 from cvglm._splits.splits import Splits
-from cvglm._validation.outcome import Settings
+from cvglm._validation.outcome import FullFit, Settings
 
 # A predictor on the edge of its range may be this far outside, relative, by the solvers' tolerance.
 _EDGE = 1e-7
@@ -39,7 +39,7 @@ class Reader:
     is_scored: Bools  # by entry
     responses: Responses  # as the fit on all rows has them
     settings: Settings
-    is_response_learned: bool
+    full_fit: FullFit
 
     @cached_property
     def sizes(self) -> Ints:
@@ -59,7 +59,9 @@ class Reader:
 
     def read(self, batch: Batch, workers: Workers) -> Reading:
         if self.settings.metric.needs_dispersion:
-            batch = batch.with_dispersions(workers)
+            # Ridge keeps a coefficient for every level, also for those that a batch's rows lack.
+            keeps_all = self.full_fit.model.ridge > 0 and self.full_fit.choice is None
+            batch = batch.with_dispersions(workers, self.full_fit.n_params if keeps_all else None)
         fits, costs = batch.fits, self._all_row_costs(batch, workers)
         entries, rows, eta = batch.held_out(self.splits)
         is_whole = self.splits.is_partition and len(entries) == self.splits.n
@@ -90,7 +92,8 @@ class Reader:
     def _responses(self, batch: Batch, in_batch: Ints | slice, in_data: Ints | slice) -> Responses:
         """At some rows, whose places in the batch may differ from those in the data."""
         y, weights = batch.y[in_batch], batch.weights[in_batch]
-        return self.responses[in_data].as_fitted(y, weights, is_learned=self.is_response_learned)
+        is_learned = bool(self.full_fit.model.design.response.learning)
+        return self.responses[in_data].as_fitted(y, weights, is_learned=is_learned)
 
     def _dispersions(self, batch: Batch, entries: Ints) -> Floats | None:
         """That of each entry's split."""
