@@ -53,8 +53,8 @@ def test_shortcuts_agree_with_refits(auto, family, options):
 
 
 def test_ridge_counts_the_levels_that_a_window_lacks(auto):
-    call = (auto[:90], "mpg ~ weight + factor(year)")
-    options = {"cost": "nll", "ridge": 1, "folds": RollingOrigin(20, window=20)}
+    call = (auto[:180], "mpg ~ weight + factor(year)")
+    options = {"cost": "nll", "ridge": 1, "folds": RollingOrigin(90, window=80)}
     fast, naive = (cv_glm(*call, method=m, **options).delta.raw for m in ("auto", "naive"))
     assert fast == pytest.approx(naive, rel=1e-7)
 

@@ -330,3 +330,18 @@ def test_one_half_is_right_for_either_class_but_is_one_cell():
     result = cv_glm(data, "y ~ 1", "binomial", folds=np.arange(12) // 4)
     assert (result.score("accuracy"), result.score("sensitivity")) == (1, 0)
     assert result.confusion().values.tolist() == [[6, 0], [6, 0]]
+
+
+def test_report_does_not_wait_for_pairs_that_each_need_a_fit():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"y": rng.integers(0, 2, 500), "x": rng.normal(size=500)})
+    result = cv_glm(data, "y ~ x", "binomial", method="naive", adjust=False)
+    with pytest.warns(CVGLMWarning, match="no held-out 'auc'"):
+        report = result.report()
+    assert report.index[report.held_out.isna()].tolist() == ["auc"]
+
+
+def test_precision_has_no_adjustment_where_a_fit_predicts_no_success():
+    data = pd.DataFrame({"y": [0, 0, 0, 1, 0, 1, 1, 1, 0, 1, 1, 0]})
+    with pytest.raises(CVGLMError, match="adjust=False"):
+        cv_glm(data, "y ~ 1", "binomial", folds=np.arange(12) // 4, cost="precision")
