@@ -345,3 +345,8 @@ def test_precision_has_no_adjustment_where_a_fit_predicts_no_success():
     data = pd.DataFrame({"y": [0, 0, 0, 1, 0, 1, 1, 1, 0, 1, 1, 0]})
     with pytest.raises(CVGLMError, match="adjust=False"):
         cv_glm(data, "y ~ 1", "binomial", folds=np.arange(12) // 4, cost="precision")
+
+
+def test_gaussian_d2_is_r2_even_for_a_binary_response(birthwt):
+    result = cv_glm(birthwt, BIRTHS, "gaussian(link=logit)", K=3, seed=1)
+    assert result.score("d2") == pytest.approx(result.score("r2"))

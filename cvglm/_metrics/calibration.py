@@ -102,7 +102,11 @@ def _by_newton(cases: Cases, columns: Floats, weights: Floats) -> Floats | None:
             return None
         if family.is_linear or (np.abs(moves) < last_moves).all():
             return beta
-        score, curvature = family.derivatives(cases.y, eta, observed=True)
+        if cases.is_logistic:  # one exponential gives both
+            means = family.link.mean(eta)
+            score, curvature = cases.y - means, means * (1 - means)
+        else:
+            score, curvature = family.derivatives(cases.y, eta, observed=True)
     return None
 
 

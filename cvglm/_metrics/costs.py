@@ -22,20 +22,15 @@ def _absolute_error(cases: Cases) -> Floats:
     return np.abs(error, out=error)
 
 
-def _is_binary(cases: Cases) -> bool:
-    """Whether every response is 0 or 1, and the link keeps every mean between them."""
-    return cases.family.link.means == (0.0, 1.0) and not np.any(cases.y * (1 - cases.y))
-
-
 def _log_loss(cases: Cases) -> Floats:
     y = cases.y
-    if _is_binary(cases):  # then one logarithm is enough
-        return -np.log(y * cases.means + (1 - y) * cases.one_less_means)
+    if cases.is_binary:
+        return -cases.log_chances
     return -(y * np.log(cases.means) + (1 - y) * np.log(cases.one_less_means))
 
 
 def _deviance(cases: Cases) -> Floats:
-    if cases.family.is_binomial and _is_binary(cases):
+    if cases.family.is_binomial and cases.is_binary:
         return 2 * _log_loss(cases)
     variance = cases.family.variance
     rest = cases.one_less_means if variance.needs_rest else cases.means

@@ -36,6 +36,12 @@ class Explained(Metric):
         )
 
     def _null_loss(self, responses: Responses) -> np.float64:
+        if self.is_on_deviance_scale and responses.family.is_binomial and responses.is_binary:
+            # The null deviance is twice the entropy of the two classes' shares.
+            weights, y = self.loss.row_weights(responses), responses.y
+            assert weights is not None
+            totals = np.array([weights @ (1 - y), weights @ y])
+            return np.float64(-2 * totals @ np.log(totals / totals.sum()) / len(y))
         return np.float64(self.loss.pooled(self._null_cases(responses)))
 
     def pooled(self, cases: Cases) -> float:

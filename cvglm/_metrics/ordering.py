@@ -23,28 +23,33 @@ class Ordering:
         if not is_exact:
             most_scale = max(ordered[-1] - ordered[0], 1)
             most = _SAME_PREDICTION * most_scale + _ROUNDING * np.abs(ordered[[0, -1]]).max()
-            close = np.flatnonzero(gaps <= most)  # only these need their own slack
+            close = np.flatnonzero(is_new & (gaps <= most))  # only these need their own slack
             upper = ordered[close + 1]
             scale = np.minimum(np.minimum(np.abs(upper), np.abs(1 - upper)), most_scale)
             is_new[close] = gaps[close] > _SAME_PREDICTION * scale + _ROUNDING * np.abs(upper)
-        self._ordered, self._starts = ordered, np.flatnonzero(np.append(True, is_new))
+        self._ordered, self._is_first = ordered, np.append(True, is_new)
+        self._starts = np.flatnonzero(self._is_first)
 
     @property
     def _sizes(self) -> Ints:
         return np.diff(self._starts, append=len(self._order))
 
     @cached_property
+    def _ordered_levels(self) -> Ints:
+        return self._is_first.cumsum() - 1
+
+    @cached_property
     def levels(self) -> Ints:
         """(n,): the level of each value, from zero upwards."""
         levels = np.empty(len(self._order), dtype=int)
-        levels[self._order] = np.repeat(np.arange(len(self._starts)), self._sizes)
+        levels[self._order] = self._ordered_levels
         return levels
 
     def _by_level(self, amounts: Floats) -> Floats:
         ordered = amounts[self._order]
-        return (
-            ordered if len(self._starts) == len(ordered) else np.add.reduceat(ordered, self._starts)
-        )
+        if len(self._starts) == len(ordered):
+            return ordered
+        return np.bincount(self._ordered_levels, ordered)  # far quicker than np.add.reduceat
 
     def concordance(self, first: Floats, second: Floats) -> float:
         """The sum over pairs (i, j) of ``first[i] * second[j] * sign(values[i] - values[j])``."""

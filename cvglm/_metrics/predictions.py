@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from cvglm._common.arrays import Bools, Floats, Ints
-from cvglm._families import Family
+from cvglm._families import Family, links
 from cvglm._glm.dispersion import distribution_of
 from cvglm._procedures.model import Model
 from cvglm._procedures.procedure import Fitted
@@ -63,6 +63,10 @@ class Responses:
         return self if is_kept.all() else self[is_kept]
 
     @property
+    def is_logistic(self) -> bool:
+        return self.family.is_binomial and self.family.link == links.Logit()
+
+    @property
     def trial_weights(self) -> Floats | None:
         """The score weights, for a metric that counts each trial. None if all are one."""
         if self.trials is None or self.score_weights is None:
@@ -75,12 +79,17 @@ class Responses:
         weights = self.trial_weights
         return self.weights if self.score_weights is None or weights is None else weights
 
-    @property
+    @cached_property
+    def is_binary(self) -> bool:
+        """Whether every response is 0 or 1, and the link keeps every mean between them."""
+        return self.family.link.means == (0.0, 1.0) and not np.any(self.y * (1 - self.y))
+
+    @cached_property
     def successes(self) -> Floats:
         weights = self.trial_weights
         return self.y if weights is None else weights * self.y
 
-    @property
+    @cached_property
     def failures(self) -> Floats:
         weights = self.trial_weights
         return 1 - self.y if weights is None else weights * (1 - self.y)
@@ -138,8 +147,15 @@ class Cases(Responses):
         return self.family.link.predictor(self.means)
 
     @cached_property
+    def log_chances(self) -> Floats:
+        """For a binary response, the log of the probability given to the class that was seen."""
+        return np.log(self.y * self.means + (1 - self.y) * self.one_less_means)
+
+    @cached_property
     def derivatives(self) -> tuple[Floats, Floats]:
         """Each case's score and observed curvature, as in ``Family``."""
+        if self.is_logistic:  # the means already hold all that is needed
+            return self.y - self.means, self.means * self.one_less_means
         return self.family.derivatives(self.y, self.predictors, observed=True)
 
 
