@@ -1,6 +1,7 @@
 """Families as users give them: R's spelling as text, or statsmodels objects."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,7 @@ def _squeezed(name: str) -> str:
     return re.sub(r"[._]", "", name.lower())
 
 
+@lru_cache(maxsize=64)  # a family works out its ranges once, and its candidates then share them
 def _from_text(text: str) -> Family:
     compact = re.sub(r"""[\s"']|\b(stats|MASS|statmod)::""", "", text)
     call = re.fullmatch(r"([\w.]+)(?:\((.*)\))?", compact)

@@ -147,8 +147,11 @@ def _basis_weights(weights: Floats) -> Floats:
 
 def _extreme_sizes(X: Floats, squares: Floats) -> Floats | None:
     """What to divide the columns by, if some are too large or small to square."""
+    is_usual = (squares > EXTREME_SIZE**-4) & (squares < EXTREME_SIZE**4)
+    if is_usual.all():
+        return None
     sizes = np.ones(len(squares))
-    for column in np.flatnonzero(~((squares > EXTREME_SIZE**-4) & (squares < EXTREME_SIZE**4))):
+    for column in np.flatnonzero(~is_usual):
         size = np.abs(X[:, column]).max(initial=0.0)
         sizes[column] = size if 0 < size < 1 / EXTREME_SIZE or EXTREME_SIZE < size < np.inf else 1
     return None if np.all(sizes == 1) else sizes

@@ -6,7 +6,7 @@ import numpy as np
 
 from cvglm._common.arrays import TILE, Floats, chunks
 from cvglm._families import Family
-from cvglm._glm.linalg import gram, solve_downhill
+from cvglm._glm.linalg import downhill_solver, gram, solve_downhill
 from cvglm._glm.tolerances import LONGEST_MOVE, SHORT_MOVE
 
 
@@ -66,11 +66,11 @@ class Objective:
 
     def least_squares(self, hessian: Floats) -> Floats:
         """The minimum of a linear model. A second solve removes the rounding of the first."""
-        target = self.y - self.offset
-        beta = solve_downhill(hessian, self.Z.T @ (self.weights * target))
+        target, solve = self.y - self.offset, downhill_solver(hessian)
+        beta = solve(self.Z.T @ (self.weights * target))
         target -= self.Z @ beta
         target *= self.weights
-        return beta + solve_downhill(hessian, self.Z.T @ target - self.penalty @ beta)
+        return beta + solve(self.Z.T @ target - self.penalty @ beta)
 
     def move(self, point: Point, step: Floats) -> float:
         """The largest change that a step makes to a predictor, over that one's linear range."""

@@ -3,6 +3,8 @@
 Only numpy's LAPACK is used: scipy's has a second thread pool, and the two fight over the cores.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from cvglm._common.arrays import Floats, chunks
@@ -62,18 +64,25 @@ def rank(X: Floats) -> int:
 
 
 def solve_downhill(hessian: Floats, score: Floats) -> Floats:
-    """Solve ``hessian @ step == score``, or give NaN if either has overflowed.
+    """Solve ``hessian @ step == score``, or give NaN if either has overflowed."""
+    if not np.isfinite(score).all():
+        return np.full_like(score, np.nan)
+    return downhill_solver(hessian)(score)
+
+
+def downhill_solver(hessian: Floats) -> Callable[[Floats], Floats]:
+    """Factorises once, for any number of scores.
 
     A Hessian that is not positive definite has its eigenvalues replaced by their sizes, so
     the step still leads downhill (Nocedal and Wright 2006, Numerical Optimization, section 3.4).
     """
-    if not (np.isfinite(hessian).all() and np.isfinite(score).all()):
-        return np.full_like(score, np.nan)
+    if not np.isfinite(hessian).all():
+        return lambda score: np.full_like(score, np.nan)
     scale = np.sqrt(np.abs(hessian.diagonal())) + 1e-150
-    hessian, score = hessian / scale / scale[:, None], score / scale
-    root = cholesky_root(hessian)
-    if root is not None:
+    hessian = hessian / scale / scale[:, None]
+    if (root := cholesky_root(hessian)) is not None:
         inverse = np.linalg.inv(root)
-        return inverse @ (inverse.T @ score) / scale
+        return lambda score: inverse @ (inverse.T @ (score / scale)) / scale
     values, vectors = np.linalg.eigh(hessian)
-    return vectors @ (vectors.T @ score / np.maximum(np.abs(values), LEAST_EIGENVALUE)) / scale
+    sizes = np.maximum(np.abs(values), LEAST_EIGENVALUE)
+    return lambda score: vectors @ (vectors.T @ (score / scale) / sizes) / scale

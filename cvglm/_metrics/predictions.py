@@ -54,6 +54,8 @@ class Responses:
         return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
 
     def __getitem__(self: Rows, part: Bools | Ints | slice) -> Rows:
+        if isinstance(part, slice) and part == slice(None):
+            return self
         return self.with_arrays({name: value[part] for name, value in self.arrays().items()})
 
     def with_arrays(self: Rows, arrays: dict[str, Floats]) -> Rows:

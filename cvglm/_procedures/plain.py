@@ -82,7 +82,7 @@ def _fit_for_shortcut(model: Model, problem: Problem, coding: Coding, splits: Sp
     return Fitted(model, everyone, problem, coding, fit_model(problem, everyone, leading), leading)
 
 
-class _FromFullFit:
+class _FromFullFit(Shortcut):
     """Every split has the same design, so each is a small change to the fit on all rows."""
 
     def __init__(
@@ -93,6 +93,7 @@ class _FromFullFit:
         problem = whole.problem
         self._y, self._weights, self._status = problem.y, problem.weights, whole.fit.status
         self._solver = FullFitSolver(problem, whole.fit, whole.eta, whole.leading)
+        self.anchor = self._solver.anchor
 
     def tasks(self, splits: Splits, wanted: Ints, workers: Workers) -> list[Ints]:
         return [wanted]
@@ -106,7 +107,7 @@ class _FromFullFit:
 
 
 @dataclass(frozen=True)
-class _ByDesign:
+class _ByDesign(Shortcut):
     """Splits that learn the same design are solved from that design's fit on all rows."""
 
     model: Model
@@ -129,7 +130,7 @@ class _ByDesign:
 
 
 @dataclass(frozen=True)
-class _AlongWindows:
+class _AlongWindows(Shortcut):
     """Each stretch of windows gets a design of its own rows, which keeps it well conditioned."""
 
     model: Model

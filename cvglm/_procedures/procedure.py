@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from cvglm._formula import Coding
 from cvglm._glm.dispatch import fit_model
 from cvglm._glm.dispersion import dispersion_of, dispersions_of
 from cvglm._glm.problem import Problem
+from cvglm._glm.shortcuts.anchor import Anchor
 from cvglm._glm.shortcuts.fits import SplitFits
 from cvglm._glm.single import Fit, Status
 from cvglm._procedures.model import Model
@@ -110,12 +111,16 @@ class Batch:
         return entries if self.numbers is None else splits.entries_of(self.which), rows, eta
 
 
-class Shortcut(Protocol):
+class Shortcut(ABC):
     """Solves many splits at once. It may leave any of them out, to be fitted one by one."""
 
+    anchor: Anchor | None = None  # at the fit on all rows, if it works from there
+
+    @abstractmethod
     def tasks(self, splits: Splits, wanted: Ints, workers: Workers) -> list[Ints]:
         """Sets of splits that can be solved independently of each other."""
 
+    @abstractmethod
     def solve(
         self, splits: Splits, which: Ints, workers: Workers, *, is_precise: bool
     ) -> Iterator[Batch]:

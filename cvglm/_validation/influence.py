@@ -40,8 +40,9 @@ class Linearisation:
         """None if the fit on all rows has no coefficients, or is no ordinary maximum."""
         predictions = validation.runs[0].predictions
         splits, cases = predictions.splits, predictions.scored
-        whole = validation.procedure.fit_all_rows(splits)
-        anchor = anchor_at(whole.problem, whole.fit, whole.eta, whole.leading)
+        if (anchor := validation.full_fit.anchor) is None:
+            whole = validation.procedure.fit_all_rows(splits)
+            anchor = anchor_at(whole.problem, whole.fit, whole.eta, whole.leading)
         if anchor is None or not len(anchor.Z):
             return None
         family, rows = anchor.family, splits.row_of_entry[predictions.is_scored]

@@ -19,6 +19,8 @@ from cvglm._validation.outcome import FullFit, Run, Settings, Validation
 from cvglm._validation.pair_out import with_pairs
 from cvglm._validation.reading import Reader, Reading
 
+_SMALL_DESIGN = 16_384  # elements: a thousand candidates of this size take under 200 MB
+
 
 @dataclass(frozen=True)
 class _Start:
@@ -75,6 +77,8 @@ def _start(procedure: Procedure, splits: Splits, settings: Settings) -> _Start:
     unseen = whole.unseen(np.flatnonzero(responses.weights == 0))
     full_fit, eta = FullFit.of(whole), whole.eta  # before the shortcut overwrites the matrix
     shortcut = None if settings.is_naive else procedure.shortcut(whole, splits)
+    if shortcut and shortcut.anchor and shortcut.anchor.Z.size <= _SMALL_DESIGN:
+        full_fit = replace(full_fit, anchor=shortcut.anchor)
     return _Start(
         Fitter(procedure, shortcut, settings), full_fit, responses, eta, dispersion, unseen
     )

@@ -9,6 +9,7 @@ import numpy as np
 from cvglm._common.arrays import Bools, Floats, Ints
 from cvglm._common.workers import Workers
 from cvglm._families import Family
+from cvglm._glm.shortcuts.anchor import Anchor
 from cvglm._glm.single import Status
 from cvglm._metrics.metric import Assessment, Metric
 from cvglm._metrics.predictions import Predictions
@@ -34,7 +35,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class FullFit:
-    """What is kept of the fit on all rows. Its matrix is not, to save memory."""
+    """What is kept of the fit on all rows. Its matrix is not, unless that is small."""
 
     model: Model
     family: Family  # with its theta
@@ -43,6 +44,7 @@ class FullFit:
     aliased: list[str]
     condition: float
     choice: Any
+    anchor: Anchor | None = None  # spares an interval the fit, which on small data is most of it
 
     @classmethod
     def of(cls, whole: Fitted) -> "FullFit":

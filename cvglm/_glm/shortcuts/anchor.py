@@ -131,7 +131,7 @@ def anchor_at(
     score, curvature = objective.derivatives(eta, observed=True)
     if not weights.all():  # such a row's mean need not even be valid
         score[weights == 0] = curvature[weights == 0] = 0
-    is_cell = np.isin(basis.kept, [] if leading is None else leading)
+    is_cell = np.zeros(len(basis.kept), bool) if leading is None else np.isin(basis.kept, leading)
     working_weights = curvature if fitted is None else np.where(fitted, curvature, 0.0)
     whitened = _whiten(columns, working_weights, penalty, fit.hessian, is_cell)
     if whitened is None:

@@ -16,7 +16,7 @@ class FullFitSolver:
 
     def __init__(self, problem: Problem, fit: Fit, eta: Floats, leading: Ints | None) -> None:
         self._with_theta = (problem, fit, leading) if problem.family.estimates_theta else None
-        self._anchor = None if self._with_theta else anchor_at(problem, fit, eta, leading)
+        self.anchor = None if self._with_theta else anchor_at(problem, fit, eta, leading)
 
     def solve(
         self, splits: Splits, which: Ints, workers: Workers, *, is_precise: bool = False
@@ -24,6 +24,6 @@ class FullFitSolver:
         """The fits of the splits ``which``, in increasing order, or None if none can be solved."""
         if self._with_theta is not None and not is_precise:
             return solve_splits_with_theta(*self._with_theta, splits, which, workers)
-        if self._anchor is None:
+        if self.anchor is None:
             return None
-        return solve_splits(self._anchor, splits, which, workers, is_precise=is_precise)
+        return solve_splits(self.anchor, splits, which, workers, is_precise=is_precise)
