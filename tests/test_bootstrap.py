@@ -76,6 +76,16 @@ def test_the_shortcut_agrees_with_separate_fits(formula, family, options):
     pd.testing.assert_frame_equal(fast, naive, rtol=1e-6, atol=1e-7)
 
 
+def test_a_probability_at_the_threshold_is_not_a_success():
+    data = pd.DataFrame({"g": np.arange(48) % 2, "y": np.arange(48) % 24 < np.tile([10, 14], 24)})
+    gaps = []
+    for rows in r_draws(48, 30):
+        is_predicted = data.g.map(data.iloc[rows].groupby("g").y.mean()) > 0.5
+        gaps.append(is_predicted[rows[data.y[rows]]].mean() - is_predicted[data.y].mean())
+    table = quietly(cv_glm(data, "y ~ g", "binomial").bootstrap, 30, seed=1)
+    assert table.optimism["sensitivity"] == pytest.approx(np.mean(gaps))
+
+
 def test_groups_are_resampled_whole(auto):
     groups = [np.flatnonzero(auto.year == year) for year in np.unique(auto.year)]
     drawn = [np.concatenate([groups[k] for k in own]) for own in r_draws(len(groups), 4)]

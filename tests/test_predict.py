@@ -74,13 +74,13 @@ def test_every_path_follows_the_definition(formula, family, options):
 
 def test_a_split_that_empties_a_level_predicts_its_limit():
     rng = np.random.default_rng(1)
-    data = pd.DataFrame({"x": rng.normal(size=320), "y": rng.poisson(2, 320), "g": "common"})
+    x = rng.normal(size=320)
+    data = pd.DataFrame({"x": x, "y": rng.poisson(np.exp(x / 2)), "g": "common"})
     data.loc[:3, "g"], data.loc[:3, "y"] = "rare", [0, 0, 0, 9]
-    new = pd.DataFrame({"x": [0.5, 0.5], "g": ["rare", "common"]})
-    fast, naive = (
-        quietly(cv_glm, data, "y ~ x + g", "poisson", method=method) for method in ("auto", "naive")
-    )
-    np.testing.assert_allclose(limits(fast, new, 0.996), limits(naive, new, 0.996), atol=1e-6)
+    result = quietly(cv_glm, data, "y ~ x + g", "poisson")
+    # Without the 9 the level's mean is zero, however far out x is, and the residual is 9.
+    low = result.predict({"x": 80, "g": "rare"}, 0.996).low
+    assert low.tolist() == pytest.approx([-9])
 
 
 def test_repeats_are_averaged(auto):
