@@ -54,6 +54,11 @@ def test_a_split_without_the_one_huge_response_is_refitted(scheme, flaw):
     assert_auto_is_naive(data, "y ~ a", weights="w", offset="o", **scheme)
 
 
+def test_a_fold_may_hold_all_of_many_huge_responses():
+    data = awkward("gaussian", 24, y=1e15, at=range(12))
+    assert_auto_is_naive(data, "y ~ a", folds=np.arange(24) // 12)
+
+
 def test_a_singular_split_does_not_fail_the_others():
     data = with_rare_level(awkward("Gamma", 110, 8, a=8, at=[0, 1]), [1, 9])
     assert_auto_is_naive(data, "y ~ g + g:a", "Gamma(link=log)", K=5, seed=1, unseen="skip")

@@ -7,6 +7,7 @@ from awkward_problems import awkward
 from problems import assert_auto_is_naive
 
 from cvglm import CVGLMError, Holdout, cv_glm
+from cvglm._procedures.plain import Plain
 
 DATA = awkward("gaussian", 24).assign(a=lambda d: d.a.round(), t=np.arange(24.0) ** 1.5)
 HOLDOUTS = {"folds": Holdout(22), "repeats": 24, "seed": 1}
@@ -81,7 +82,15 @@ def test_a_row_that_can_be_predicted_is_not_called_unseen(formula):
     assert_auto_is_naive(data, formula, unseen="skip")
 
 
-def test_a_level_whose_other_rows_have_no_weight_is_unseen():
+def test_a_level_in_two_folds_is_seen_beside_one_that_is_not():
+    result = assert_auto_is_naive(
+        DATA.assign(k=["p", "q", "q"] + ["r"] * 21), "y ~ k", unseen="skip"
+    )
+    assert np.flatnonzero(result.predictions.isna()).tolist() == [0]
+
+
+def test_a_level_whose_other_rows_have_no_weight_is_refused_before_any_fit(monkeypatch):
+    monkeypatch.setattr(Plain, "fit_all_rows", lambda *_: pytest.fail("A model was fitted."))
     data = awkward("gaussian", 24, g="rare", w=[1, 0], at=[0, 1])
     with pytest.raises(CVGLMError, match="rare"):
         cv_glm(data, "y ~ g", weights="w")

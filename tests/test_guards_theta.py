@@ -5,13 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from awkward_problems import as_call, assert_rows_are_naive, awkward, leave_one_out, resampled
+from awkward_problems import (
+    anchor_of,
+    as_call,
+    awkward,
+    leave_one_out,
+    resampled,
+)
 from hard_problems import fit_all, hard_counts, problem_of
 from problems import assert_auto_is_naive
 
 from cvglm._common.workers import Workers
-from cvglm._glm.shortcuts import theta
+from cvglm._glm.shortcuts import theta, totals
 from cvglm._glm.shortcuts.dispatch import FullFitSolver
+from cvglm._glm.shortcuts.fits import SplitFits
 from cvglm._glm.single import Status
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -142,5 +149,16 @@ def test_the_range_is_valid_and_keeps_clear_of_the_pole(y):
     assert alphas.node_count >= 3
 
 
-def test_an_expanded_score_for_the_dispersion_is_kept_only_if_accurate():
-    assert_rows_are_naive(awkward("negbin", 150, 1), range(0, 150, 50), "y ~ a", "negbin")
+def test_an_expanded_score_for_the_dispersion_is_kept_only_if_accurate(monkeypatch):
+    problem = counts(150, a=2.5, y=20)
+    expanded = solve(problem)
+    monkeypatch.setattr(totals, "is_worth_expanding", lambda fits: False)
+    direct = solve(problem)
+    assert expanded.solved.mean() > 0.9
+    np.testing.assert_allclose(expanded.dispersions, direct.dispersions, rtol=1e-7)
+
+
+def test_a_mean_that_overflows_still_has_a_score_for_the_dispersion():
+    anchor = anchor_of("negative.binomial(2)", awkward("negbin", 5))
+    fits = SplitFits.of_one(anchor.family, np.array([1, 1, 1, 1, 800.0]), 0)
+    assert np.isfinite(theta._alpha_scores(anchor, fits, leave_one_out(5), 0, Workers()))

@@ -64,6 +64,7 @@ def test_a_left_out_row_may_have_no_value():
         ("poisson", "mae", 0),
         ("poisson", "deviance", 0),
         ("binomial", "misclass", 0),
+        ("binomial", "misclass", 0.7),
         ("binomial", "logloss", 0),
         ("gaussian(link=inverse)", "mae", 0.4),
         ("gaussian(link=inverse)", "misclass", 0.4),
