@@ -41,6 +41,11 @@ def served(family, y, *columns, **options):
     return is_served.astype(int).tolist(), anchor
 
 
+def test_retries_get_shorter():
+    runs = plan._to_retry(np.arange(20), np.zeros(20, dtype=bool))
+    assert [len(run) for run in runs] == [10, 10]
+
+
 @pytest.mark.parametrize("flaw", [{"a": 1e7}, {"w": 1e13}], ids=str)
 def test_a_row_that_has_left_the_window_leaves_no_rounding_behind(flaw):
     assert_auto_is_naive(awkward("gaussian", 24, **flaw), "y ~ a", weights="w", **SLIDING)
@@ -68,6 +73,17 @@ def test_a_model_with_no_coefficients_needs_no_anchor():
     assert_auto_is_naive(awkward("poisson", 18), "y ~ 0 + offset(b)", "poisson", **SLIDING)
 
 
+def test_a_row_with_no_weight_passes_through_the_windows():
+    assert_auto_is_naive(
+        awkward("poisson", 20, w=0, at=13), "y ~ b", "poisson", weights="w", **SLIDING
+    )
+
+
+def test_a_short_window_may_have_two_maxima_though_its_anchor_looks_convex():
+    data, folds = awkward("gaussian", 24, 286, a=30, at=1), RollingOrigin(10, window=10)
+    assert_auto_is_naive(data, "y ~ a + g", "gaussian(link=inverse)", folds=folds, unseen="skip")
+
+
 def test_windows_that_share_no_row():
     folds = RollingOrigin(10, step=4, window=10)
     assert_auto_is_naive(awkward("poisson", 60), "y ~ b", "poisson", folds=folds)
@@ -84,6 +100,18 @@ def test_a_row_that_only_the_separated_rows_span_is_not_predicted():
     first, second = np.zeros((2, 7))
     first[[2, 6]], second[[3, 6]] = 1, [1, -1]
     assert served("poisson", [1, 2, 0, 0, 2, 3, 1], first, second)[0] == [1, 1, 0]
+
+
+def test_a_row_off_the_span_is_not_predicted_for_also_being_in_a_separated_level():
+    level, new = np.isin(np.arange(7), [2, 6]), np.eye(7)[6]
+    assert served("poisson", [1, 2, 0, 1, 2, 3, 0], level, new)[0] == [1, 1, 0]
+
+
+def test_theta_is_not_interpolated_on_a_stretch_that_cannot_predict_its_last_row():
+    y, weights = awkward("negbin", 20, 1).y.to_numpy(), 1 - np.eye(20)[19]
+    problem = problem_of("negbin", y, np.eye(20)[19], weights=weights)
+    windows = windows_of(20, 15)
+    assert plan._solve(lambda *_: problem, windows, np.arange(5), None, None, Workers()) is None
 
 
 def test_a_count_where_the_anchor_is_certain_of_none_is_not_trained_on():
@@ -126,7 +154,7 @@ def test_a_window_is_unsafe_if_it_is_small_beside_the_running_sums():
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
 def test_a_window_that_is_not_wanted_is_not_solved(family):
     anchor = anchor_of(family, awkward(family, 20))
-    fits = stretch.solve_stretch(anchor, windows_of(20, 18), np.array([True, False]), None)
+    fits, _ = stretch.solve_stretch(anchor, windows_of(20, 18), np.array([True, False]), None)
     assert fits.solved.tolist() == [True, False]
     assert fits.D[0, 1] == 0
 
@@ -149,10 +177,19 @@ def test_a_windows_sensitivity_is_its_own_rows_or_a_usual_rows(monkeypatch):
 def test_windows_solved_by_the_polynomial_are_those_solved_by_passes(degree, size, step, weights):
     data, windows = awkward("poisson", 300), windows_of(300, size, step)
     anchor, wanted = anchor_of("poisson", data, weights=weights), np.ones(windows.count, dtype=bool)
-    fits = stretch.solve_stretch(anchor, windows, wanted, degree)
+    fits, _ = stretch.solve_stretch(anchor, windows, wanted, degree)
     means = windows.training_sums(data.y.to_numpy()) / size
     assert fits.solved.all()
     np.testing.assert_allclose(fits.held_out(windows)[1], np.log(means), rtol=0, atol=2e-8)
+
+
+def test_outlying_rows_are_taken_exactly_beside_the_polynomial():
+    data, windows = awkward("poisson", 1000, a=[6, -8], at=[5, 500]), windows_of(1000, 980)
+    anchor, wanted = anchor_of("poisson", data, data.a), np.ones(20, dtype=bool)
+    expanded, bounds = stretch.solve_stretch(anchor, windows, wanted, 4)
+    assert bounds.max() < 1
+    exact, _ = stretch.solve_stretch(anchor, windows, wanted, None)
+    np.testing.assert_allclose(expanded.held_out(windows)[1], exact.held_out(windows)[1], rtol=2e-8)
 
 
 @pytest.mark.parametrize("flaw", ["none", "too few passes", "close fit", "nearly singular"])
@@ -169,7 +206,7 @@ def test_what_the_polynomial_cannot_certify_is_not_solved(flaw, monkeypatch):
     elif flaw == "nearly singular":
         windows = windows_of(300, 3, 150)
         anchor = anchor_of("poisson", data.assign(y=3.0 + np.resize([-1, 0, 1], 300)))
-    solved = stretch.solve_stretch(anchor, windows, np.ones(2, dtype=bool), 3).solved
+    solved = stretch.solve_stretch(anchor, windows, np.ones(2, dtype=bool), 3)[0].solved
     assert solved.tolist() == [flaw == "none"] * 2
 
 
@@ -179,8 +216,9 @@ def test_the_polynomial_has_no_bound_beyond_its_radius():
     assert np.isfinite(errors).tolist() == [True, False]
 
 
-def test_a_far_row_with_no_weight_does_not_spoil_the_polynomial():
-    data = awkward("poisson", 20, a=1e30, w=0)
+@pytest.mark.parametrize("far", [1e30, 1e60])
+def test_a_far_row_with_no_weight_does_not_spoil_the_polynomial(far):
+    data = awkward("poisson", 20, a=far, w=0)
     polynomial = ScorePolynomial(anchor_of("poisson", data, data.a, weights=data.w.to_numpy()), 3)
     assert np.isfinite(polynomial.error(np.full((2, 1), 0.01)))
 
@@ -207,8 +245,3 @@ def test_only_a_fit_of_the_same_columns_with_a_concave_likelihood_is_a_start(mon
     first = solve(None)
     solve(first), solve(replace(first, is_convex=False)), solve(first, data.a)
     assert [start is first.fit for start in starts] == [False, True, False, False]
-
-
-def test_retries_get_shorter():
-    runs = plan._to_retry(np.arange(20), np.zeros(20, dtype=bool))
-    assert [len(run) for run in runs] == [10, 10]

@@ -83,9 +83,8 @@ def test_a_row_that_can_be_predicted_is_not_called_unseen(formula):
 
 
 def test_a_level_in_two_folds_is_seen_beside_one_that_is_not():
-    result = assert_auto_is_naive(
-        DATA.assign(k=["p", "q", "q"] + ["r"] * 21), "y ~ k", unseen="skip"
-    )
+    data = DATA.assign(k=["p", "q", "q"] + ["r"] * 21)
+    result = assert_auto_is_naive(data, "y ~ k", unseen="skip")
     assert np.flatnonzero(result.predictions.isna()).tolist() == [0]
 
 

@@ -65,12 +65,14 @@ def test_a_left_out_row_may_have_no_value():
         ("poisson", "deviance", 0),
         ("binomial", "misclass", 0),
         ("binomial", "misclass", 0.7),
+        ("binomial", "misclass", -0.7),
+        ("binomial", "misclass", 1.3),
         ("binomial", "logloss", 0),
         ("gaussian(link=inverse)", "mae", 0.4),
         ("gaussian(link=inverse)", "misclass", 0.4),
     ],
 )
-@pytest.mark.parametrize("reach", [0.003, 0.05, 1.0])
+@pytest.mark.parametrize("reach", [0.003, 0.05, 2.0])
 def test_the_cost_on_all_rows_is_the_direct_one(family, cost, centre, reach):
     rng = np.random.default_rng(0)
     eta = centre + rng.uniform(-0.2, 0.2, 300)
