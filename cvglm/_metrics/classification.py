@@ -61,16 +61,17 @@ class Rate(Metric):
     def _tie(self) -> float:
         return _TIE * min(2 * self.threshold, 1)
 
-    def is_predicted_success(self, cases: Cases) -> Bools:
-        return cases.means > self.threshold + self._tie
+    @property
+    def _cut_offs(self) -> tuple[float, float]:
+        """Above which a failure, and a success, is predicted to be a success."""
+        # As in boot's example, a prediction of exactly one half is right for either class.
+        is_lenient = self.denominator == _ALL and self.threshold == 0.5
+        return self.threshold + self._tie, self.threshold + (-1 if is_lenient else 1) * self._tie
 
     def _predicted(self, cases: Cases) -> tuple[Bools, Bools]:
         """Whether a row's failures are predicted to be successes, and whether its successes are."""
-        is_above = self.is_predicted_success(cases)
-        if self.denominator == _ALL and self.threshold == 0.5:
-            # As in boot's example, a prediction of exactly one half is right for either class.
-            return is_above, cases.means >= self.threshold - self._tie
-        return is_above, is_above
+        of_failures, of_successes = self._cut_offs
+        return cases.means > of_failures, cases.means > of_successes
 
     def _shares(self, cells: Cells, cases: Cases) -> Floats:
         """The share of each row's trials that fall in these cells."""
@@ -81,15 +82,9 @@ class Rate(Metric):
 
     def _counts(self, cases: Cases) -> Floats:
         """(4,), in the order of ``Cells``."""
-        if_failure, if_success = self._predicted(cases)
-        failures, successes = cases.failures, cases.successes
+        of_failures, of_successes = self._cut_offs
         return np.array(
-            [
-                failures @ ~if_failure,
-                failures @ if_failure,
-                successes @ ~if_success,
-                successes @ if_success,
-            ]
+            [*cases.counts_beside(of_failures)[0], *cases.counts_beside(of_successes)[1]]
         )
 
     def pooled(self, cases: Cases) -> float:

@@ -16,7 +16,11 @@ class Ordering:
     """Values sorted once, into *levels* of those that tie."""
 
     def __init__(self, values: Floats, *, is_exact: bool = False) -> None:
-        self._values, self._order = values, np.argsort(values)
+        is_sorted = np.all(values[1:] >= values[:-1])
+        self._values, self._order = (
+            values,
+            np.arange(len(values)) if is_sorted else np.argsort(values),
+        )
         ordered = values[self._order]
         gaps = np.diff(ordered)
         is_new = gaps > 0

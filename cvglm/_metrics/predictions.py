@@ -143,6 +143,18 @@ class Cases(Responses):
         complements = None if self.complements is None else self.complements - amounts
         return replace(self, means=self.means + amounts, complements=complements)
 
+    def counts_beside(self, cut_off: float) -> Floats:
+        """(2, 2): the failures and the successes, with means up to ``cut_off`` and above it."""
+        if cut_off not in self._counts:  # the rates in a report all ask for the same ones
+            is_above = self.means > cut_off
+            sides = np.array([~is_above, is_above], dtype=float)
+            self._counts[cut_off] = np.array([sides @ self.failures, sides @ self.successes])
+        return self._counts[cut_off]
+
+    @cached_property
+    def _counts(self) -> dict[float, Floats]:
+        return {}
+
     @cached_property
     def predictors(self) -> Floats:
         """The means, on the scale of the link."""

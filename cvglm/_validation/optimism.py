@@ -90,14 +90,24 @@ class Bootstrap:
         for number, place in zip(batch.which.tolist(), np.flatnonzero(fits.solved), strict=True):
             dispersion = None if fits.dispersions is None else fits.dispersions[place]
             eta = fits.predictors(np.array([place]))[0]
-            original = responses.predicted_by(fits.family, eta, dispersion=dispersion)
+            # In the order of the predictions, one sort serves the AUC of both sets of rows.
+            rows = np.argsort(eta)
+            rows = rows[self.is_counted[rows]]
+            original = responses.predicted_by(fits.family, eta[rows], rows, dispersion=dispersion)
             if not _is_on_edge(self.metrics, original):
-                drawn = resamples.drawn[number]
-                own = original[drawn].where(self.is_counted[drawn])
-                yield number, self.trial(own, original.where(self.is_counted), batch.status)
+                counts = resamples.training_counts(np.array([number]))[0]
+                yield number, self.trial(_repeated(original, counts[rows]), original, batch.status)
 
     def trial(self, resample: Cases, original: Cases, status: Status) -> Trial:
         return Trial(_values(self.metrics, resample) - _values(self.metrics, original), status)
+
+
+def _repeated(cases: Cases, counts: Ints) -> Cases:
+    """Each case, as often as it was drawn."""
+    if cases.score_weights is None and np.all(cases.weights == 1):  # a third fewer to score
+        drawn = np.flatnonzero(counts)
+        return replace(cases[drawn], score_weights=counts[drawn].astype(float))
+    return cases[np.repeat(np.arange(len(counts)), counts)]
 
 
 def _alone(bootstrap: Bootstrap, drawn: Ints) -> Trial:
