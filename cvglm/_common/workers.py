@@ -14,6 +14,8 @@ class Stage(Enum):
 
     CANDIDATES = auto()
     REPEATS = auto()
+    SEARCHES = auto()
+    SUBSETS = auto()
     BATCHES = auto()
     MOMENTS = auto()
     NEWTON = auto()

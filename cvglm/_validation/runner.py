@@ -23,6 +23,8 @@ _TASKS_FOR_PROCESSES = 100  # small fits hold the interpreter's lock, so only pr
 _LABELS = {
     Stage.CANDIDATES: "Candidates",
     Stage.REPEATS: "Cross-validating",
+    Stage.SEARCHES: "Selecting terms",
+    Stage.SUBSETS: "Fitting subsets",
     Stage.BATCHES: "Fitting designs",
     Stage.MOMENTS: "Solving folds",
     Stage.NEWTON: "Refitting folds",
@@ -32,6 +34,8 @@ _LABELS = {
 }
 _FEWER = "Fewer splits are much quicker (K=10, or a longer step), and n_jobs spreads the work."
 _REASONS = {
+    Stage.SEARCHES: "Terms are selected in each of {count:,} folds, on {rows:,} rows. Fewer "
+    "terms are much quicker, and so is a forward search. " + _FEWER,
     Stage.BATCHES: "The formula learns something else in each fold, so it needs {count:,} fits on "
     "{rows:,} rows. " + _FEWER,
     Stage.NEWTON: "{count:,} folds each need passes over all {rows:,} rows. " + _FEWER,
@@ -90,7 +94,9 @@ class Runner(Workers):
         from joblib import Parallel, delayed
         from joblib.parallel import get_active_backend
 
-        is_many_fits = stage == Stage.SINGLE_FITS and len(tasks) > _TASKS_FOR_PROCESSES
+        is_many_fits = (
+            stage in (Stage.SINGLE_FITS, Stage.SEARCHES) and len(tasks) > _TASKS_FOR_PROCESSES
+        )
         # joblib's "multiprocessing" can neither stream answers nor send a lambda. Loky's
         # processes do both.
         backend = None if get_active_backend()[0].supports_return_generator else "loky"
