@@ -53,7 +53,10 @@ def rank_pairs(
     n = len(problem.y)
     patterns = representative = representatives([problem.offset, *problem.X.T])
     if (patterns != np.arange(n)).any():
-        representative = representatives([patterns, problem.y, problem.weights])
+        # A row is represented only by one that is in the same pairs. An equal row that is not may
+        # differ in its data, and a formula would learn something else without it.
+        sides = successes > 0, failures > 0
+        representative = representatives([patterns, problem.y, problem.weights, *sides])
     tally = Tally.empty(*(np.bincount(representative, own, n) for own in (successes, failures)))
     tally.tied += np.bincount(patterns, failures, n)[patterns]
     rows = np.flatnonzero(tally.successes + tally.failures)
