@@ -40,10 +40,18 @@ def test_examples(page, capsys):
     plt.close("all")
 
 
+def sections(page):
+    """The names by which a link reaches the page's headings."""
+    headings = re.findall("^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", own).lower().replace(" ", "-") for own in headings]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
-    targets = re.findall(r"\]\(([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, section in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text("utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists()
+        assert not section or section in sections(target)
 
 
 def test_every_formula_function_is_in_the_manual():
