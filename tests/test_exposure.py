@@ -54,6 +54,12 @@ def test_exposure_needs_a_link_that_makes_it_one(claims, family):
         cv_glm(claims, FORMULA, family, exposure="Holders")
 
 
+def test_fit_refuses_to_predict_at_no_exposure(claims):
+    fit = cv_glm(claims, FORMULA, "poisson", exposure="Holders").fit
+    with pytest.raises(CVGLMError, match="exposure is zero or negative"):
+        fit.predict(claims[:3], exposure=0)
+
+
 def test_new_rows_bring_both_offset_and_exposure(claims):
     data = claims.assign(o=np.arange(64) / 100)
     new = data[:3].assign(Holders=1000, o=0.5)
