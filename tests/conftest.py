@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 os.environ["MPLBACKEND"] = "Agg"
+# The processes of pytest-xdist inherit these. Several threads in each would only wait for a core.
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 ROOT = Path(__file__).parent.parent
 
 

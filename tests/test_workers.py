@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 from problems import assert_same, simulate
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from cvglm import CVGLMWarning, compare_degrees, cv_glm
 from cvglm._common.workers import Stage
@@ -35,9 +35,9 @@ def test_workers_get_one_blas_thread_each():
     def threads(shared, task):
         return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
-    assert all(
-        found <= {1} for found in _runner.Runner(2).map(threads, None, [1, 2], Stage.REPEATS)
-    )
+    with threadpool_limits(2):
+        found = list(_runner.Runner(2).map(threads, None, [1, 2], Stage.REPEATS))
+    assert all(own <= {1} for own in found)
 
 
 def test_dask_cluster_receives_the_data_once(data, monkeypatch):
