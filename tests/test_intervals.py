@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
+from scipy.special import stdtrit
 
 from cvglm import CVGLMError, Holdout, RollingOrigin, compare_models, cv_glm
 
@@ -123,7 +124,21 @@ def test_interval_follows_the_scale_of_the_metric():
     np.testing.assert_allclose(cv_glm(data, FORMULA, cost="rmse").ci(), np.sqrt(ends))
     np.testing.assert_allclose(report.loc["rmse", ["low", "high"]], np.sqrt(ends))
     np.testing.assert_allclose(cv_glm(data.assign(y=data.y * 1e60), FORMULA).ci(), ends * 1e120)
-    np.testing.assert_allclose(cv_glm(data, FORMULA, cost=squared_error).ci(), ends, rtol=0.01)
+
+
+def test_a_function_gets_the_interval_of_the_same_named_cost():
+    data = sample(100, errors=lambda rng, n: rng.exponential(size=n))
+    named, own = (cv_glm(data, FORMULA, cost=cost).ci() for cost in ("mse", squared_error))
+    np.testing.assert_allclose(own, named, rtol=0.01)
+
+
+def test_a_few_losses_with_no_skew_still_get_a_longer_upper_margin():
+    squares = np.arange(1.0, 9.0)
+    data = pd.DataFrame({"y": np.sqrt(squares), "zero": 0.0})
+    result = cv_glm(data, "y ~ 0 + offset(zero)")
+    (low, high), raw = result.ci(), result.delta.raw
+    assert raw - low == pytest.approx(stdtrit(7, 0.975) * result.se)
+    assert high - raw > 1.5 * (raw - low)
 
 
 def test_a_perfect_rate_is_not_certain():

@@ -27,7 +27,10 @@ class Margins(NamedTuple):
     above: float
 
 
-def margins(contributions: Contributions, dependence: Dependence, level: float) -> Margins:
+def margins(
+    contributions: Contributions, dependence: Dependence, level: float, mean: float = np.inf
+) -> Margins:
+    """``mean`` is that of the contributions, if they are losses that start from zero."""
     from scipy.special import ndtri, stdtrit
 
     plain, deviations = contributions.spread(), contributions.deviations
@@ -41,12 +44,15 @@ def margins(contributions: Contributions, dependence: Dependence, level: float) 
     pairs = dependence.skew / se * share * (ndtri(probability) ** 2 + 1)
     pairs *= _WEIGHT_OF_PAIRS * share**_FADING_OF_PAIRS
     student = stdtrit(plain.degrees_of_freedom, probability)
+    # A few units that happen to have no large loss show no skew either. But a loss cannot fall
+    # below zero, so we allow for the skewness of a gamma variable with this mean and spread.
+    as_gamma = _hall(student, 2 * plain.se / mean * share**1.5) if mean > 0 else student
 
-    def reach(side: int) -> float:
+    def reach(side: int, least: float) -> float:
         skewed = _hall(quantile, side * skewness * share**1.5) + max(side * pairs, 0)
-        return float(se * max(skewed, student) + max(-side * dependence.bias, 0))
+        return float(se * max(skewed, least) + max(-side * dependence.bias, 0))
 
-    return Margins(se, reach(-1), reach(1))
+    return Margins(se, reach(-1, student), reach(1, max(student, as_gamma)))
 
 
 def _shape_of_mean(deviations: Floats, se: float) -> tuple[float, float]:

@@ -64,7 +64,9 @@ def _interval(
         return np.nan, np.nan
     contributions = validation.contributions
     influence = _influence(validation, contributions, linearisation)
-    _, below, above = margins(contributions, influence.dependence(contributions), level)
+    # A root's contributions are those of its square, over twice the root.
+    mean = value / (1 + metric.is_root) if metric.bounds == (0, np.inf) else np.inf
+    _, below, above = margins(contributions, influence.dependence(contributions), level, mean)
     if metric.bounds == (0, 1) and min(value, 1 - value) < _AT_BOUND:
         below = above = max(below, above, _margin_if_unanimous(validation, level))
     ends = np.array([value - below, value + above])
