@@ -20,6 +20,7 @@ from cvglm._common.workers import Workers
 from cvglm._glm.shortcuts.anchor import anchor_at
 from cvglm._glm.shortcuts.batch import solve_splits
 from cvglm._glm.shortcuts.downdate import Downdate
+from cvglm._glm.shortcuts.separated import SeparatedRows
 from cvglm._glm.single import Status
 
 # The public functions silence numpy, and then look for what is not finite.
@@ -108,9 +109,10 @@ def test_separated_rows_have_no_say_and_stay_at_their_limit():
 
 def test_a_split_is_no_more_solved_than_the_anchor_is_a_guide_to_it():
     data = awkward("poisson", 2000)
-    anchor = replace(anchor_of("poisson", data, data.b), separated_class=np.full(2000, -1))
+    anchor = anchor_of("poisson", data, data.b)
     easiest = np.abs(anchor.score).argmin()
-    anchor.separated_class[easiest] = 0
+    leaves = (np.arange(2000) == easiest) * 1.0
+    anchor = replace(anchor, separated=SeparatedRows.of(leaves[:, None], leaves, anchor.weights))
     fits = solve_splits(anchor, leave_one_out(2000), np.arange(2000), Workers())
     assert np.flatnonzero(~fits.solved).tolist() == [easiest]
 

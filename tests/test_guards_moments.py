@@ -28,7 +28,8 @@ def by_moments(anchor):
     """Leave-one-out displacements, and which of them are certified."""
     n = len(anchor.y)
     D = np.full(anchor.Z.shape, np.nan)
-    return D, moments.solve_by_moments(anchor, leave_one_out(n), np.arange(n), D, Workers())
+    everyone = np.arange(n)
+    return D, moments.solve_by_moments(anchor, leave_one_out(n), everyone, everyone, D, Workers())
 
 
 def exact_displacements(anchor):
@@ -177,7 +178,8 @@ def test_the_other_cells_follow_to_second_order():
 )
 def test_moments_are_not_tried_where_they_cannot_work(p, n, count):
     anchor = replace(anchor_of("poisson", awkward("poisson", 10)), Z=np.broadcast_to(0.0, (p, n)))
-    assert not moments.are_worthwhile(anchor, Partition(np.arange(n) % count, count), count)
+    is_small = moments.leave_out_few(Partition(np.arange(n) % count, count), np.arange(count))
+    assert not moments.are_worthwhile(anchor, int(is_small.sum()))
 
 
 @pytest.mark.parametrize(

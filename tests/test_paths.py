@@ -10,30 +10,9 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from cvglm import CVGLMWarning, cv_glm
-from cvglm._glm.shortcuts import batch, totals
-from cvglm._validation import fitting
+from cvglm._glm.shortcuts import totals
 
 links = sm.families.links
-
-
-@pytest.fixture
-def routes(monkeypatch):
-    """The folds that reach batched Newton, the safeguarded solver, and a direct adjustment."""
-    seen = {"newton": [], "alone": [], "direct": []}
-
-    def spy(module, name, route, folds_of):
-        original = getattr(module, name)
-
-        def wrapper(*arguments, **options):
-            seen[route].extend(folds_of(*arguments))
-            return original(*arguments, **options)
-
-        monkeypatch.setattr(module, name, wrapper)
-
-    spy(batch, "_solve_block", "newton", lambda shared, task: task[0])
-    spy(fitting, "_fit_one_by_one", "alone", lambda job, folds: folds)
-    spy(totals, "direct_totals", "direct", lambda fits, function, places, runner: places)
-    return seen
 
 
 def refits(data, formula, family, rows):

@@ -99,4 +99,18 @@ def _verified(training: TrainingSet, leaving: Bools, moves: Floats) -> Separatio
     escape = np.linalg.lstsq(escapes / scale, moves, rcond=ALIASED)[0] / scale
     if np.any(directions_along(escapes, escape) != training.escape_directions[leaving]):
         return None
-    return Separation(leaving, None if leaving.all() else escape)
+    if leaving.all():
+        return Separation(leaving)
+    even = even_direction(escapes / scale * training.escape_directions[leaving, None])
+    return Separation(leaving, escape if even is None else even / scale)
+
+
+def even_direction(gains: Floats) -> Floats | None:
+    """(k,): the direction with ``gains @ direction == 1`` in every row, if there is one.
+
+    Many directions may separate the same rows, and they can disagree about a new row. Fisher
+    scoring tends to this one, since far out all working residuals are alike. So a level that has
+    only failures is predicted to fail, however far out the new row's other predictors are.
+    """
+    direction = np.linalg.lstsq(gains, np.ones(len(gains)), rcond=ALIASED)[0]
+    return direction if np.abs(gains @ direction - 1).max() < NEGLIGIBLE_SHARE else None

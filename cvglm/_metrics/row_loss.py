@@ -123,7 +123,9 @@ class RowLoss(Metric):
         # The linear range caps the gap, since a pole of the link may lie beyond it.
         for side in (-1, 1):
             gaps = np.fmin(gaps, np.abs(family.link.predictor(means + side * distance) - fits.eta))
-        return sums[places] + totals.crossing_totals(fits, excess, gaps, places), bounds[places]
+        weights = np.ones(len(gaps)) if weights is None else weights
+        crossings = totals.crossing_totals(fits, excess, gaps, places, responses.y, weights)
+        return sums[places] + crossings, bounds[places]
 
     def as_root(self, name: str) -> "RowLoss":
         return replace(self, name=name, is_root=True)

@@ -13,8 +13,9 @@ import numpy as np
 from cvglm._common.arrays import Bools, Floats, Ints, chunks
 from cvglm._families import Family
 from cvglm._glm.descent import Objective
-from cvglm._glm.linalg import cholesky_root, condition, gram, row_dots, row_norms
+from cvglm._glm.linalg import cholesky_root, condition, gram, row_dots
 from cvglm._glm.problem import Problem
+from cvglm._glm.shortcuts.separated import SeparatedRows
 from cvglm._glm.single import Fit, Status
 from cvglm._glm.tolerances import ROWS_FOR_ONE_MAXIMUM
 from cvglm._splits.splits import Splits
@@ -42,8 +43,7 @@ class Anchor:
     beta: Floats  # (p,) in the fit's basis
     whitening: Floats  # (p, p) from a displacement to a change in beta
     cell_count: int  # the first coordinates, of which a row has at most one: a factor's levels
-    # Separated rows that go to infinity in one direction share a class. The other rows have -1.
-    separated_class: Ints | None
+    separated: SeparatedRows | None
 
     @cached_property
     def gradient(self) -> Floats:
@@ -92,8 +92,8 @@ class Anchor:
     def is_guide_for(self, splits: Splits) -> Bools:
         """(count,): whether going on from this fit gives what a cold start would."""
         guides = np.ones(splits.count, dtype=bool)
-        if self.separated_class is not None:  # each must still be sent to its limit
-            guides &= splits.trains_on_every(self.separated_class)
+        if self.separated is not None:  # each must still be sent to its limit
+            guides &= self.separated.are_settled_by(splits)
         if not self.is_convex:
             rows = splits.n if splits.is_partition else splits.training_sizes
             guides &= rows >= ROWS_FOR_ONE_MAXIMUM
@@ -121,10 +121,10 @@ def anchor_at(
     finite = fit.finite or fit
     if finite.status != Status.CONVERGED:
         return None
-    basis, weights, separated_class = finite.basis, problem.weights, None
+    basis, weights, separated = finite.basis, problem.weights, None
     if fit.finite is not None:
         directions = fit.directions(problem.X)
-        separated_class = _separated_classes(basis.escapes(problem.X), directions, weights)
+        separated = SeparatedRows.of(basis.escapes(problem.X), directions, weights)
         weights = np.where(directions, 0.0, weights)
     columns, penalty = basis.apply(problem.X, overwrite=True), basis.penalty(problem)
     objective = Objective(columns, problem.y, weights, problem.offset, penalty, fit.family)
@@ -137,7 +137,7 @@ def anchor_at(
     if whitened is None:
         return None
     whitening, squared_norms = whitened
-    if separated_class is not None:
+    if separated is not None:
         # No displacement brings a row back from its limit.
         columns[directions != 0] = squared_norms[directions != 0] = 0
     return Anchor(
@@ -155,7 +155,7 @@ def anchor_at(
         beta=finite.beta,
         whitening=whitening,
         cell_count=int(is_cell.sum()),
-        separated_class=separated_class,
+        separated=separated,
     )
 
 
@@ -184,13 +184,3 @@ def _whiten(
         if condition(root, inverse) < _WHITENED_IN_ONE_PASS:
             break
     return whitening, squared_norms
-
-
-def _separated_classes(escapes: Floats, directions: Floats, weights: Floats) -> Ints:
-    is_separated = (directions != 0) & (weights > 0)
-    headings = escapes[is_separated] / (np.abs(escapes[is_separated]).max(axis=0) + 1e-300)
-    headings /= row_norms(headings)[:, None]
-    classes = np.full(len(directions), -1)
-    rounded = headings.round(7) + 0.0  # adding zero turns -0.0 into 0.0
-    classes[is_separated] = np.unique(rounded, axis=0, return_inverse=True)[1].ravel()
-    return classes

@@ -1,5 +1,7 @@
 """Solves splits from the fit on all rows, each by the cheapest method that can certify it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from cvglm._common.arrays import TILE, Bools, Floats, Ints
@@ -9,11 +11,14 @@ from cvglm._glm.shortcuts.anchor import Anchor
 from cvglm._glm.shortcuts.downdate import LEAST_EIGENVALUE, Downdate
 from cvglm._glm.shortcuts.emptied import start_emptied_cells
 from cvglm._glm.shortcuts.fits import LeverageFits, SplitFits
+from cvglm._glm.shortcuts.identical import representatives
+from cvglm._glm.shortcuts.outlying import OutlyingRows
 from cvglm._glm.shortcuts.passes import ExactRows
 from cvglm._splits.splits import Splits
 
 _SPLITS_PER_PASS = 128  # enough for the matrix products to run at full speed
 _LEFT_OUT_PER_BLOCK = 4_000_000  # rows, summed over a block's splits; this bounds the memory
+_OUTLYING = 4.0  # times a typical row's sensitivity. Normal predictors seldom give a row that much.
 
 
 def solve_splits(
@@ -29,23 +34,52 @@ def solve_splits(
     if not is_linear:
         if anchor.cell_count:
             limits = start_emptied_cells(anchor, splits, which, D)
-        if not is_precise and moments.are_worthwhile(anchor, splits, len(which)):
-            solved = moments.solve_by_moments(anchor, splits, which, D, workers)
-        if left := int(np.count_nonzero(is_wanted & ~solved)):
-            rows = ExactRows.select(anchor, slice(None), anchor.Z)
-            workers.expect(Stage.NEWTON, left, n, float(left) * n * (2 + p / 25))
-    places = np.flatnonzero(is_wanted & ~solved)
+        if not is_precise:
+            solved = _by_moments(anchor, splits, which, is_wanted, D, workers)
+    places = left = np.flatnonzero(is_wanted & ~solved)
+    if not is_linear and len(left):
+        twins = left[_twins(anchor, splits, which[left])]
+        places, rows = left[twins == left], ExactRows.select(anchor, slice(None), anchor.Z)
+        workers.expect(Stage.NEWTON, len(places), n, float(len(places)) * n * (2 + p / 25))
     blocks = _blocks(places, splits.left_out_sizes[which[places]], n, p, is_linear=is_linear)
     tasks = [(which[block], None if is_linear else D[:, block]) for block in blocks]
     tolerance = newton.TOLERANCE_AT_A_THRESHOLD if is_precise else newton.TOLERANCE
     answers = workers.map(_solve_block, (anchor, splits, rows, tolerance), tasks, Stage.NEWTON)
     for block, answer in zip(blocks, answers, strict=True):
         D[:, block], solved[block] = answer
-    solved &= is_wanted
+    if len(places) < len(left):
+        D[:, left], solved[left] = D[:, twins], solved[twins]
     D[:, ~solved] = 0
     return SplitFits(
         anchor.family, anchor.Z, anchor.eta, which, solved, D, limits, whitening=anchor.whitening
     )
+
+
+def _by_moments(
+    anchor: Anchor, splits: Splits, which: Ints, is_wanted: Bools, D: Floats, workers: Workers
+) -> Bools:
+    """Which splits the moments certify. ``D`` is as in ``solve_by_moments``."""
+    places = np.flatnonzero(is_wanted & moments.leave_out_few(splits, which))
+    if not moments.are_worthwhile(anchor, len(places)):
+        return np.zeros(len(which), dtype=bool)
+    is_new = np.isnan(D[0])
+    solved = moments.solve_by_moments(anchor, splits, which, places, D, workers)
+    # A few far rows may be what spoiled the bound, so try again with those evaluated exactly.
+    places, plain = places[(is_new & ~solved)[places]], replace(anchor, cell_count=0)
+    if moments.are_worthwhile(plain, len(places)):
+        outlying = OutlyingRows(anchor, _OUTLYING)
+        if len(outlying.rows):
+            D[:, places] = np.nan
+            solved |= moments.solve_by_moments(plain, splits, which, places, D, workers, outlying)
+    return solved
+
+
+def _twins(anchor: Anchor, splits: Splits, which: Ints) -> Ints:
+    """For each split, the place of one that has the same fit, as it leaves out an equal row."""
+    if not splits.is_leave_one_out or len(which) <= _SPLITS_PER_PASS:
+        return np.arange(len(which))
+    rows = splits.entries_of(which)
+    return representatives([own[rows] for own in (*anchor.Z, anchor.eta, anchor.y, anchor.weights)])
 
 
 def _solve_block(

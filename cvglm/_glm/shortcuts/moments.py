@@ -9,6 +9,7 @@ common coordinates plus its own, and where it is too small for the expansion its
 evaluated exactly.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,21 +21,28 @@ from cvglm._glm.shortcuts.anchor import Anchor
 from cvglm._glm.shortcuts.downdate import Downdate
 from cvglm._glm.shortcuts.monomials import monomial_count, multiplicities, pair_products
 from cvglm._glm.shortcuts.newton import converge
+from cvglm._glm.shortcuts.outlying import OutlyingRows
 from cvglm._glm.shortcuts.passes import ExactRows
 from cvglm._glm.shortcuts.taylor import BOUND_TOLERANCE, RANGE, Expansion, expand_scores
 from cvglm._splits.splits import Splits
 
 _LARGEST_TENSORS = 5e7  # elements, over all cells
 _PASSES = 4  # a fold that needs more has moved too far for the bound anyway
+_PASSES_WITH_OUTLYING = 20  # but those rows may move far, which slows every fold
+_LEFT_OUT_PER_BLOCK = 4096  # rows, summed over a block's splits, so that it stays in the cache
 
 
-def are_worthwhile(anchor: Anchor, splits: Splits, count: int) -> bool:
+def leave_out_few(splits: Splits, which: Ints) -> Bools:
+    """The splits that move the fit little enough for the bound to have a chance."""
+    return splits.left_out_sizes[which] <= max(64, splits.n // 2000)
+
+
+def are_worthwhile(anchor: Anchor, count: int) -> bool:
     """Whether moments cost less than one pass of batched Newton over ``count`` splits."""
     (p, n), common = anchor.Z.shape, len(anchor.Z) - anchor.cell_count
     fits_memory = (anchor.cell_count + 1) * common**3 / 2 < _LARGEST_TENSORS
-    leaves_out_few = splits.left_out_sizes.max() <= max(64, n // 2000)
     is_cheaper = (common + 4) ** 3 < count * (p + 20) and count * n > 100_000
-    return bool(p and fits_memory and leaves_out_few and is_cheaper)
+    return bool(p and fits_memory and is_cheaper)
 
 
 @dataclass(frozen=True)
@@ -57,39 +65,52 @@ class _Moments:
     tensor: Floats  # over all rows, in the common coordinates
     far_bound: Floats
     cell_tensor: Floats  # (cells, pairs): how the cells' own coordinates follow the common ones
+    outlying: OutlyingRows | None
 
 
 def solve_by_moments(
-    anchor: Anchor, splits: Splits, which: Ints, D: Floats, workers: Workers
+    anchor: Anchor,
+    splits: Splits,
+    which: Ints,
+    tried: Ints,
+    D: Floats,
+    workers: Workers,
+    outlying: OutlyingRows | None = None,
 ) -> Bools:
-    """Fill ``D``, and say which splits are certified. The rest get a start, or NaN.
+    """Fill ``D`` at the places ``tried``, and say which are certified. Others get a start, or NaN.
 
-    A column of ``D`` that is not NaN on entry is a start for that split.
+    A column of ``D`` that is not NaN on entry is a start for that split. The ``outlying`` rows are
+    not expanded, which needs an anchor with no cells.
     """
     count, common = anchor.cell_count, len(anchor.Z) - anchor.cell_count
     if count:  # only under leave-one-out, so each split lies in one cell
         cell_rows: list[Ints | slice] = [*places_by_class(anchor.cell_of_row, count + 1)]
-        places = places_by_class(anchor.cell_of_row[splits.entries_of(which)], count + 1)
+        places = places_by_class(anchor.cell_of_row[splits.entries_of(which[tried])], count + 1)
     else:
-        cell_rows, places = [slice(None)], [np.argsort(splits.left_out_sizes[which], kind="stable")]
-    expansion = expand_scores(anchor, degree=2)
+        cell_rows = [slice(None)]
+        places = [np.argsort(splits.left_out_sizes[which[tried]], kind="stable")]
+    places = [tried[own] for own in places]
+    expansion, is_expanded = expand_scores(anchor, degree=2), anchor.weights > 0
+    if outlying is not None:
+        is_expanded[outlying.rows] = False
+        expansion.coefficients[:, outlying.rows] = expansion.remainder[outlying.rows] = 0
     cells = [_sum_cell(anchor, expansion, rows, cell) for cell, rows in enumerate(cell_rows)]
     pairs = monomial_count(common, 2)
     moments = _Moments(
         anchor,
         splits,
         quadratic=expansion.coefficients[2].copy(),
-        radius=RANGE / anchor.sensitivity[anchor.weights > 0].max(),
+        radius=RANGE / anchor.sensitivity[is_expanded].max(),
         tensor=np.sum([cell.tensor[:common, :pairs] for cell in cells], axis=0),
         far_bound=np.sum([cell.far_bound for cell in cells], axis=0),
         cell_tensor=np.reshape([cell.tensor[-1, :pairs] for cell in cells[:-1]], (count, pairs)),
+        outlying=outlying,
     )
     del expansion
-    size = 4096 // int(splits.left_out_sizes.max()) + 1
     blocks = [
         (cell, own[part])
         for cell, own in zip(cells, places, strict=True)
-        for part in chunks(len(own), size)
+        for part in _parts(splits.left_out_sizes[which[own]])
     ]
     has_start = ~np.isnan(D[0])
     tasks = [
@@ -105,6 +126,17 @@ def solve_by_moments(
     for (_, block), answer in zip(blocks, answers, strict=True):
         D[:, block], solved[block] = answer
     return solved
+
+
+def _parts(sizes: Ints) -> Iterator[slice]:
+    """Blocks of splits, given their numbers of left-out rows in increasing order."""
+    start = 0
+    while start < len(sizes):
+        largest = max(2 * int(sizes[start]) - 1, 1)  # each split is padded to its block's largest
+        stop = start + _LEFT_OUT_PER_BLOCK // largest + 1
+        stop = start + int(sizes[start:stop].searchsorted(largest, side="right"))
+        yield slice(start, stop)
+        start = stop
 
 
 def _columns_at_once(r: int) -> int:
@@ -159,13 +191,18 @@ def _solve_block(
     own_quadratic = moments.quadratic[downdate.rows] * downdate.shares
     error_scale = downdate.sensitivity * downdate.amplification
     allowed = BOUND_TOLERANCE * anchor.residual_size
+    if (outlying := moments.outlying) is not None:
+        outlying_counts = outlying.counts(downdate.rows.T, downdate.shares.T)
 
     def expanded(D: Floats, places: Ints | slice) -> Floats:
         """Newton's step on the expansion over all rows, less that of the left-out rows."""
         moves = downdate.own_moves(D, places)
         slopes = moves * own_quadratic[:, places] - downdate.curvature[:, places]
         own = downdate.sum_own(downdate.score[:, places] + moves * slopes, places)
-        return downdate.solve(gradient - D + _quadratic_term(tensor, D) - own, places)
+        total = gradient - D + _quadratic_term(tensor, D) - own
+        if outlying is not None:
+            total += outlying.higher_terms(D, outlying_counts[places])
+        return downdate.solve(total, places)
 
     def far_error(D: Floats) -> Floats:
         """The bound on what expanding the other cells' rows does to a held-out predictor."""
@@ -180,7 +217,8 @@ def _solve_block(
 
     is_new = np.ones(len(which), dtype=bool) if start is None else np.isnan(start[0])
     is_new &= row_norms(downdate.first_step.T) <= moments.radius  # saves hopeless passes
-    D, solved = converge(anchor, downdate, expanded, is_new, start, passes=_PASSES)
+    passes = _PASSES if outlying is None else _PASSES_WITH_OUTLYING
+    D, solved = converge(anchor, downdate, expanded, is_new, start, passes=passes)
     length = row_norms(D.T)
     is_in_range = is_new & (length <= moments.radius)
     error = error_scale * length * quadratic_forms(D.T, cell.near_bound) + far_error(D)

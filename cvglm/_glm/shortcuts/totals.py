@@ -12,10 +12,14 @@ from cvglm._common.arrays import TILE, Floats, Ints, chunks
 from cvglm._common.workers import Stage, Workers
 from cvglm._glm.linalg import gram, quadratic_forms, row_norms
 from cvglm._glm.shortcuts.fits import SplitFits
+from cvglm._glm.shortcuts.identical import representatives
+from cvglm._glm.shortcuts.outlying import largest_above
 from cvglm._glm.shortcuts.taylor import RANGE, RowFunction, expand
 from cvglm._splits.splits import Splits
 
 _SPLITS_PER_BLOCK = 128
+# So many splits, and so many rows, may lie beyond the expansion's range and be summed directly.
+_FEW = 64
 
 
 def is_worth_expanding(fits: SplitFits) -> bool:
@@ -57,25 +61,37 @@ def expanded_totals(fits: SplitFits, function: RowFunction) -> tuple[Floats, Flo
     """The totals of a smooth function over all rows, and a bound on the error of each."""
     p, n = fits.Z.shape
     constant, linear, quadratic, bound = 0.0, np.zeros(p), np.zeros((p, p)), np.zeros((p, p))
-    sensitivities = []
-    for rows in chunks(n):  # a part at a time, so that nothing as long as the data is made
+    lengths, norms = row_norms(fits.D.T), row_norms(fits.Z.T)
+    sensitivity = norms / np.abs(fits.family.linear_range(fits.eta))
+    outlying = _beyond_reach(sensitivity, lengths)
+    sensitivity[outlying] = 0
+    for rows in chunks(n):
         Z, eta = fits.Z[:, rows], fits.eta[rows]
-        linear_range, norms = np.abs(fits.family.linear_range(eta)), row_norms(Z.T)
-        expansion = expand(partial(function, rows), eta, linear_range)
+        expansion = expand(partial(function, rows), eta, np.abs(fits.family.linear_range(eta)))
+        skipped = outlying[(outlying >= rows.start) & (outlying < rows.stop)] - rows.start
+        expansion.coefficients[:, skipped] = expansion.remainder[skipped] = 0
         constant += expansion.coefficients[0].sum()
         linear += Z @ expansion.coefficients[1]
         quadratic += gram(Z.T, expansion.coefficients[2])
-        bound += gram(Z.T, expansion.remainder * norms)
-        sensitivities.append((norms / linear_range).max())
+        bound += gram(Z.T, expansion.remainder * norms[rows])
     totals, bounds = np.empty((2, len(fits.which)))
-    radius = RANGE / np.max(sensitivities)
+    radius = RANGE / sensitivity.max()
     for block in chunks(len(totals)):
         D = fits.D[:, block].T
         totals[block] = constant + D @ linear + quadratic_forms(D, quadratic)
-        lengths = row_norms(D)
-        own = lengths * quadratic_forms(D, bound)
-        bounds[block] = np.where((lengths <= radius) & np.isfinite(own), own, np.inf)
+        if len(outlying):
+            moved = D @ fits.Z[:, outlying] + fits.eta[outlying]
+            totals[block] += function(outlying, moved).sum(axis=1)
+        own = lengths[block] * quadratic_forms(D, bound)
+        bounds[block] = np.where((lengths[block] <= radius) & np.isfinite(own), own, np.inf)
     return totals, bounds
+
+
+def _beyond_reach(sensitivity: Floats, lengths: Floats) -> Ints:
+    """The few rows that many of these displacements could take out of the expansion's range."""
+    if np.count_nonzero(lengths * sensitivity.max() > RANGE) <= _FEW:
+        return np.empty(0, dtype=int)
+    return largest_above(sensitivity, RANGE / np.partition(lengths, -_FEW)[-_FEW], _FEW)
 
 
 def squared_error_totals(fits: SplitFits, y: Floats, weights: Floats) -> Floats:
@@ -104,14 +120,25 @@ def training_totals(
     return totals
 
 
-def crossing_totals(fits: SplitFits, excess: RowFunction, gaps: Floats, places: Ints) -> Floats:
-    """The totals of a function that is zero until a predictor has moved by its row's gap."""
+def crossing_totals(
+    fits: SplitFits, excess: RowFunction, gaps: Floats, places: Ints, y: Floats, weights: Floats
+) -> Floats:
+    """The totals of a function that is zero until a predictor has moved by its row's gap.
+
+    The function is the row's weight times one of its predictor and its response ``y``.
+    """
     lengths = row_norms(fits.D.T)[places]
     slack = gaps / row_norms(fits.Z.T)  # the shortest displacement that can close the gap
-    rows = np.flatnonzero(slack <= lengths.max(initial=0.0))
-    rows = rows[np.argsort(slack[rows])]
-    slack, Z, eta = slack[rows], fits.Z[:, rows], fits.eta[rows]
+    rows = np.flatnonzero((slack <= lengths.max(initial=0.0)) & (weights > 0))
     totals = np.zeros(len(places))
+    if not len(rows):
+        return totals
+    rows = rows[np.argsort(slack[rows])]
+    # A whole level may sit on the kink. Of equal rows only one is evaluated, and counts for all.
+    twins = representatives([own[rows] for own in (*fits.Z, fits.eta, y)])
+    counts_for = np.bincount(twins, weights[rows], len(rows)) / weights[rows]
+    rows, counts_for = rows[counts_for > 0], counts_for[counts_for > 0]
+    slack, Z, eta = slack[rows], fits.Z[:, rows], fits.eta[rows]
     for batch in chunks(len(places), TILE // 2):  # sorted by length within the cache
         order = np.argsort(-lengths[batch]) + batch.start
         counts = np.searchsorted(slack, lengths[order], side="right")
@@ -119,6 +146,6 @@ def crossing_totals(fits: SplitFits, excess: RowFunction, gaps: Floats, places: 
         while start < len(order) and (count := int(counts[start])):
             block = order[start : start + max(1, TILE // count)]
             moved = fits.D[:, places[block]].T @ Z[:, :count] + eta[:count]
-            totals[block] = excess(rows[:count], moved).sum(axis=1)
+            totals[block] = excess(rows[:count], moved) @ counts_for[:count]
             start += len(block)
     return totals

@@ -12,7 +12,7 @@ from cvglm._common.workers import Stage, Workers
 from cvglm._data.columns import as_factor
 from cvglm._formula import Design, Expression
 from cvglm._formula.functions.training import Learning, Training, quantile_places
-from cvglm._glm.shortcuts.pairs.identical import representatives
+from cvglm._glm.shortcuts.identical import representatives
 from cvglm._glm.shortcuts.pairs.tally import all_pairs
 from cvglm._procedures.plain import work_of_fits
 

@@ -35,7 +35,8 @@ class PairsFromFit:
         if anchor is None or not (anchor.is_convex or len(eta) - 2 >= ROWS_FOR_ONE_MAXIMUM):
             return None
         is_exceptional = is_unseen = fit.basis.unseen(problem.X)
-        if (classes := anchor.separated_class) is not None:
+        if anchor.separated is not None:
+            classes = anchor.separated.classes
             # Without the only row that leaves in its direction, the others may leave differently.
             is_alone = (classes >= 0) & (np.bincount(classes + 1)[classes + 1] == 1)
             is_exceptional, directions = is_unseen | is_alone, fit.directions(problem.X)

@@ -12,8 +12,8 @@ import numpy as np
 from cvglm._common.arrays import Floats, Ints
 from cvglm._common.workers import Stage, Workers
 from cvglm._glm.problem import Problem
+from cvglm._glm.shortcuts.identical import representatives
 from cvglm._glm.shortcuts.pairs.from_fit import PairsFromFit
-from cvglm._glm.shortcuts.pairs.identical import representatives
 from cvglm._glm.shortcuts.pairs.iterate import PASSES_PER_PAIR, work_of_pass
 from cvglm._glm.shortcuts.pairs.order import link_direction
 from cvglm._glm.shortcuts.pairs.sweep import Stratum, doubtful_counts, stratify, sweep, without_rows

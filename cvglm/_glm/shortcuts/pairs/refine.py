@@ -18,7 +18,6 @@ from cvglm._glm.shortcuts.downdate import Downdate
 from cvglm._glm.shortcuts.monomials import monomial_count, multiplicities, pair_products
 from cvglm._glm.shortcuts.pairs.bound import Ball, Influence
 from cvglm._glm.shortcuts.pairs.iterate import newton_steps, work_of_pass
-from cvglm._glm.shortcuts.pairs.left_out import LeftOutPairs
 from cvglm._glm.shortcuts.pairs.order import TIE, order_of
 from cvglm._glm.shortcuts.passes import ExactRows
 from cvglm._glm.shortcuts.taylor import RANGE
@@ -41,7 +40,7 @@ def proved_orders(
     estimates = (_at_estimates(influence, predictors, pairs, part) for part in parts)
     blocks = after(_linear_step, (block.settled(orders) for block in estimates))
     count = sum(len(block.places) for block in blocks)
-    if count and moments.are_worthwhile(anchor, LeftOutPairs(n, pairs[:1]), count):
+    if moments.are_worthwhile(anchor, count):
         quadratic_step = partial(_quadratic_step, _tensor(influence))
         for _ in range(_QUADRATIC_STEPS):
             blocks = after(quadratic_step, blocks)

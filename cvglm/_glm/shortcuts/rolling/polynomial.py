@@ -18,11 +18,11 @@ from cvglm._glm.shortcuts.monomials import (
     pair_products,
     raise_degree,
 )
+from cvglm._glm.shortcuts.outlying import OutlyingRows
 from cvglm._glm.shortcuts.taylor import RANGE, expand_scores
 
 _LARGEST_TENSOR = 100_000  # elements; building a larger one costs more than it saves
 _OUTLYING = 2.0  # times the typical row's sensitivity
-_MOST_OUTLYING = 400
 _NEGLIGIBLE = 1e-20  # a coefficient this small would underflow in single precision, which is slow
 
 
@@ -41,9 +41,9 @@ class ScorePolynomial:
 
     def __init__(self, anchor: Anchor, degree: int) -> None:
         p, norms = len(anchor.Z), np.sqrt(anchor.squared_norms)
-        self.outlying = _outlying_rows(anchor)  # these are not expanded
+        self.outlying = OutlyingRows(anchor, _OUTLYING)  # these are not expanded
         is_expanded = anchor.weights > 0
-        is_expanded[self.outlying] = False
+        is_expanded[self.outlying.rows] = False
         self._degree = degree
         # Rows and displacements are scaled to length one at most, to suit single precision.
         self._radius = RANGE / anchor.sensitivity[is_expanded].max()
@@ -111,14 +111,6 @@ class ScorePolynomial:
         length, pairs = row_norms(scaled.T), pair_products(scaled).T * multiplicities(len(D), 2)
         bound = length ** (self._degree - 3) * row_dots(pairs @ self._bound, pairs) * self._radius
         return np.where(length <= 1, bound, np.inf)
-
-
-def _outlying_rows(anchor: Anchor) -> Ints:
-    """The few rows that move furthest. In a long-tailed design they alone would spoil the bound."""
-    sensitivity = anchor.sensitivity * (anchor.weights > 0)
-    rows = np.flatnonzero(sensitivity > _OUTLYING * anchor.typical_sensitivity)
-    most = min(_MOST_OUTLYING, np.count_nonzero(sensitivity) // 8)
-    return np.sort(rows[np.argsort(-sensitivity[rows])[:most]])
 
 
 @cache

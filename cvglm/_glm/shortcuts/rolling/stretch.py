@@ -104,16 +104,13 @@ class _Block:
             return *self._by_passes(wanted, None), np.zeros(len(wanted))
         anchor, hessians = self._anchor, self._hessians
         polynomial.move_to(self._shared)
-        rows = polynomial.outlying
-        outlying = ExactRows.select(anchor, rows, anchor.Z.take(rows, axis=1))
-        trains_on_outlying = self._trains_on(rows)
+        outlying = polynomial.outlying
+        trains_on_outlying = self._trains_on(outlying.rows)
 
         def steps(D: Floats, places: Ints | slice) -> Floats:
             higher_terms = polynomial.at(D, self._edges, self._trains_on_edge[places])
-            if len(rows):  # their exact scores, less the part that the running sums already have
-                counts = trains_on_outlying[places]
-                linear = (anchor.score[rows] - anchor.curvature[rows] * (D.T @ outlying.Z)) * counts
-                higher_terms += outlying.gradients(D, DenseCounts(counts)) - outlying.Z @ linear.T
+            if len(outlying.rows):
+                higher_terms += outlying.higher_terms(D, trains_on_outlying[places])
             return hessians.first_step[:, places] - D + hessians.solve(higher_terms, places)
 
         D, converged = converge(anchor, hessians, steps, wanted, passes=_POLYNOMIAL_PASSES)

@@ -1,4 +1,4 @@
-"""Finds rows that are identical, since their pairs need ranking only once."""
+"""Finds rows that are identical, so that the work for one of them serves all."""
 
 from collections.abc import Sequence
 
