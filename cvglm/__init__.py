@@ -2,9 +2,12 @@
 
 from cvglm._api.calls import cv_glm
 from cvglm._api.comparisons import compare_degrees, compare_models
+from cvglm._api.sizes import compare_sizes
+from cvglm._procedures.selection.options import BestSubset, Stepwise
 from cvglm._results.comparison import Comparison
 from cvglm._results.nested import NestedResult
 from cvglm._results.result import CVResult, Delta
+from cvglm._results.selection import SelectionResult
 from cvglm._splits.holdout import Holdout
 from cvglm._splits.r_random import RRandom
 from cvglm._splits.rolling import RollingOrigin
@@ -13,6 +16,7 @@ from cvglm.exceptions import CVGLMError, CVGLMWarning
 __version__ = "0.1.0"
 
 __all__ = [
+    "BestSubset",
     "CVGLMError",
     "CVGLMWarning",
     "CVResult",
@@ -22,8 +26,11 @@ __all__ = [
     "NestedResult",
     "RRandom",
     "RollingOrigin",
+    "SelectionResult",
+    "Stepwise",
     "compare_degrees",
     "compare_models",
+    "compare_sizes",
     "cv_glm",
 ]
 

@@ -71,15 +71,19 @@ class Call:
             )
         return weights
 
+    @property
+    def not_predictors(self) -> list[str]:
+        """The columns that have another job, and that ``.`` leaves out."""
+        columns = columns_of_scheme(self.scheme, self.given["folds"], self.given["groups"])
+        weights = self.given["score_weights"]
+        return [*columns, weights] if isinstance(weights, str) else columns
+
     def _unweighted_model(self, formula: Any, own: Mapping[str, Any]) -> Model:
         options = (own.get(name, self.given[name]) for name in MODEL_OPTIONS)
         family, weights, offset, exposure, ridge = options
         if not isinstance(formula, str):
             offset = exposure if offset is None else offset  # a fit refuses either
             return model_of_fitted(self.frame, self.scope, formula, family, weights, offset, ridge)
-        not_predictors = columns_of_scheme(self.scheme, self.given["folds"], self.given["groups"])
-        if isinstance(self.given["score_weights"], str):
-            not_predictors.append(self.given["score_weights"])
         family = "gaussian" if family is None else family
         return read_model(
             self.frame,
@@ -89,7 +93,7 @@ class Call:
             weights,
             offset,
             ridge,
-            not_predictors,
+            self.not_predictors,
             exposure,
         )
 

@@ -6,10 +6,12 @@ from typing import Any, Literal
 import numpy as np
 
 from cvglm._api.arguments import Call
+from cvglm._api.procedures import procedure_of
 from cvglm._common.public import public
 from cvglm._common.wording import warn
-from cvglm._procedures.plain import Plain
+from cvglm._procedures.selection.options import BestSubset, Stepwise
 from cvglm._results.result import CVResult
+from cvglm._results.selection import result_of
 from cvglm._splits.r_random import RRandom
 from cvglm._validation.loop import validate
 from cvglm._validation.review import review
@@ -34,6 +36,7 @@ def cv_glm(
     score_weights: Any = None,
     threshold: float = 0.5,
     ridge: float = 0.0,
+    select: Stepwise | BestSubset | Callable[[Any], str] | None = None,
     unseen: Literal["raise", "skip"] = "raise",
     adjust: bool = True,
     method: Literal["auto", "naive"] = "auto",
@@ -83,6 +86,9 @@ def cv_glm(
         It is also the default of the result's ``score``, ``report`` and ``confusion``.
     ridge : float
         Adds ``ridge * sum(beta**2) / 2`` to half the deviance. The intercept is free.
+    select : Stepwise, BestSubset or function, optional
+        Choose among the formula's terms in each split, on its training rows alone. A function gets
+        those rows as a DataFrame, and returns a formula. The result is a :class:`SelectionResult`.
     unseen : {"raise", "skip"}
         What to do with a held-out row that its training rows cannot predict, such as one with a
         new level. ``"skip"`` leaves it out of every cost.
@@ -119,10 +125,11 @@ def cv_glm(
     model = call.model(formula)
     is_kept, dropped = call.complete_rows([model])
     model = model.restricted(is_kept)
+    procedure = procedure_of(call, model, is_kept, {})
     draw = call.scheme.on_rows(is_kept).draw(model.response.y)
     for note in draw.notes:
         warn(note)
-    validation = validate(Plain(model), draw, call.settings)
+    validation = validate(procedure, draw, call.settings)
     for note in review(validation):
         warn(note)
-    return CVResult(validation, dropped)
+    return result_of(validation, dropped)

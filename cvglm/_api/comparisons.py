@@ -6,20 +6,24 @@ from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from cvglm._api.arguments import MODEL_OPTIONS, Call
+from cvglm._api.procedures import PROCEDURE_OPTIONS, procedure_of
 from cvglm._api.templates import filled, placeholder
 from cvglm._common.arguments import is_number
+from cvglm._common.arrays import Bools
 from cvglm._common.public import public
 from cvglm._common.wording import listed, show, warn
 from cvglm._procedures.best_of import Candidates, naming_candidate
-from cvglm._procedures.plain import Plain
+from cvglm._procedures.selection.options import BestSubset, Stepwise
 from cvglm._results.comparison import Comparison
 from cvglm._splits.r_random import RRandom
 from cvglm._validation.comparing import compare, refuse_different_scales
 from cvglm.exceptions import CVGLMError
 
 _MOST_DEGREES = 100_000
+_OWN_OPTIONS = (*MODEL_OPTIONS, *PROCEDURE_OPTIONS)
 
 
 @public
@@ -41,6 +45,7 @@ def compare_models(
     score_weights: Any = None,
     threshold: float = 0.5,
     ridge: float = 0.0,
+    select: Stepwise | BestSubset | Callable[[Any], str] | None = None,
     unseen: Literal["raise", "skip"] = "raise",
     adjust: bool = True,
     method: Literal["auto", "naive"] = "auto",
@@ -57,7 +62,7 @@ def compare_models(
     ----------
     models : list of formulas, or dict
         A dict maps each name to a formula, or to a dict with a ``formula`` and any of
-        ``family``, ``weights``, ``offset`` and ``ridge``.
+        ``family``, ``weights``, ``offset``, ``exposure``, ``ridge`` and ``select``.
 
     Returns
     -------
@@ -101,6 +106,7 @@ def compare_degrees(
     score_weights: Any = None,
     threshold: float = 0.5,
     ridge: float = 0.0,
+    select: Stepwise | BestSubset | Callable[[Any], str] | None = None,
     unseen: Literal["raise", "skip"] = "raise",
     adjust: bool = True,
     method: Literal["auto", "naive"] = "auto",
@@ -169,9 +175,9 @@ def _compare(
     call, models = Call.read(arguments, options[given[0][0]].get("formula", "")), {}
     for label, own in options.items():
         with naming_candidate(label):
-            if "formula" not in own or own.keys() - {"formula", *MODEL_OPTIONS}:
+            if "formula" not in own or own.keys() - {"formula", *_OWN_OPTIONS}:
                 raise CVGLMError(
-                    f"it needs a 'formula', and may set only {listed(MODEL_OPTIONS)}; it has "
+                    f"it needs a 'formula', and may set only {listed(_OWN_OPTIONS, 9)}; it has "
                     f"{listed(own)}. All candidates share the folds and the cost: pass those to "
                     "the comparison."
                 )
@@ -180,8 +186,17 @@ def _compare(
     candidates: Candidates = {}
     for label, model in models.items():
         with naming_candidate(label):
-            candidates[label] = Plain(model.restricted(is_kept))
+            candidates[label] = procedure_of(
+                call, model.restricted(is_kept), is_kept, options[label]
+            )
     refuse_different_scales(candidates, call.settings)
+    return comparison_of(call, candidates, is_kept, dropped, label_name)
+
+
+def comparison_of(
+    call: Call, candidates: Candidates, is_kept: Bools, dropped: pd.Index, label_name: str
+) -> Comparison:
+    """The candidates are on the kept rows."""
     scheme = call.scheme.on_rows(is_kept)
     ranking = compare(candidates, scheme, call.settings)
     for note in ranking.notes:

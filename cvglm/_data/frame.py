@@ -21,7 +21,7 @@ class Frame:
     def __init__(self, data: Any) -> None:
         with CONVERSION:
             labels, index, self._fetch = as_table(data)
-        self.index = index.copy(deep=True)
+        self._data, self.index = data, index.copy(deep=True)
         self.names = [str(label) for label in labels]
         self._places = {name: place for place, name in enumerate(self.names)}
         self._counts = Counter(self.names)
@@ -48,6 +48,13 @@ class Frame:
                 series = self._fetch(self._places[name])
                 self._columns[name] = _read(series, f"The column {show(name)}")
         return self._columns[name]
+
+    def as_pandas(self) -> pd.DataFrame:
+        """All the columns, for a function of the user's. It may share their memory."""
+        if isinstance(self._data, pd.DataFrame):
+            return self._data
+        with CONVERSION:
+            return pd.DataFrame({name: self._fetch(k) for name, k in self._places.items()})
 
     def vector(self, given: Any, what: str) -> Any:
         """A column by name, or values from outside: a Series by its labels, others by position."""

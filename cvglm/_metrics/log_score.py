@@ -5,11 +5,10 @@ is written as that of the saturated model, whose mean is the response itself, pl
 deviance. Neither part is large where the sum is small, so huge counts keep their digits.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.polynomial import chebyshev
 
 from cvglm._common.arrays import Floats, Ints
 from cvglm._common.workers import Workers
@@ -17,6 +16,7 @@ from cvglm._families import special
 from cvglm._families.variances import Binomial, Power
 from cvglm._glm.dispersion import Distribution, distribution_of
 from cvglm._glm.shortcuts.fits import SplitFits
+from cvglm._glm.shortcuts.interpolation import at_own_dispersions
 from cvglm._metrics.costs import DEVIANCE
 from cvglm._metrics.metric import Metric, are_same_weights, weighted_mean
 from cvglm._metrics.predictions import Cases, Predictions, Responses
@@ -24,9 +24,6 @@ from cvglm._procedures.model import Model
 
 _EXPONENTS = {Distribution.GAUSSIAN: 0, Distribution.GAMMA: 2, Distribution.INVERSE_GAUSSIAN: 3}
 _WHOLE = 1e-3  # R's own test of whether a proportion times its trials is a whole number
-_NODES = chebyshev.chebpts1(6)
-_TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, len(_NODES) - 1))
-_LAST_TERM = 2e-8  # of a series for a mean log density; the terms left out are smaller still
 
 
 def _saturated_poisson(counts: Floats) -> Floats:
@@ -129,8 +126,8 @@ class LogScore(Metric):
         if distribution.is_continuous:
             of_means = half_deviance(0, everyone) / dispersions
         else:
-            of_means = _at_own_dispersions(half_deviance, dispersions, everyone)
-        return of_means + _at_own_dispersions(saturated, dispersions, everyone)
+            of_means = at_own_dispersions(half_deviance, dispersions, everyone)
+        return of_means + at_own_dispersions(saturated, dispersions, everyone)
 
     def objection(self, model: Model) -> str | None:
         family, distribution = model.family, distribution_of(model.family)
@@ -189,28 +186,6 @@ class LogScore(Metric):
 
 def _is_whole(values: Floats) -> bool:
     return bool(np.abs(values - np.round(values)).max() <= _WHOLE)
-
-
-def _at_own_dispersions(
-    function: Callable[[float, Ints], Floats], dispersions: Floats, among: Ints
-) -> Floats:
-    """For each of the splits ``among``, a smooth function at that split's own dispersion.
-
-    ``function`` takes one dispersion for many splits, and costs a pass over the rows. So it is
-    interpolated over the narrow range that they cover, which is halved until that is exact.
-    """
-    own, values = dispersions[among], np.empty(len(among))
-    if len(distinct := np.unique(own)) <= len(_NODES):
-        for dispersion in distinct:
-            values[own == dispersion] = function(dispersion, among[own == dispersion])
-        return values
-    middle, radius = (distinct[-1] + distinct[0]) / 2, (distinct[-1] - distinct[0]) / 2
-    series = _TO_SERIES @ np.array([function(middle + radius * node, among) for node in _NODES])
-    if not np.abs(series[-1]).max() > _LAST_TERM:  # what is not finite is refused later
-        return np.asarray(chebyshev.chebval((own - middle) / radius, series, tensor=False))
-    for half in (own <= middle, own > middle):
-        values[half] = _at_own_dispersions(function, dispersions, among[half])
-    return values
 
 
 NLL = LogScore()

@@ -148,6 +148,10 @@ class Procedure(ABC):
         """For splits of this kind. It may overwrite the matrix of ``whole``."""
         return None
 
+    def in_split(self, splits: Splits, split: int) -> "Procedure":
+        """The procedure for one split, with any choice that a shortcut has made there already."""
+        return self
+
     def known_unseen(self, splits: Splits) -> Bools:
         """Entries that are known without any fit to have no prediction."""
         return np.zeros(splits.entry_count, dtype=bool)

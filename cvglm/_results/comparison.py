@@ -16,6 +16,7 @@ from cvglm._results.facts import row_facts
 from cvglm._results.nested import NestedResult
 from cvglm._results.plots import plot_comparison
 from cvglm._results.result import CVResult
+from cvglm._results.selection import result_of
 from cvglm._results.shortlist import extent, short_names, shortlist
 from cvglm._splits.r_random import RRandom
 from cvglm._splits.reading import read_outer_scheme
@@ -45,7 +46,7 @@ class Comparison(PickledByValue):
     def results(self) -> dict[Any, CVResult]:
         """Each candidate's own result, by its label."""
         validations = self._ranking.validations
-        return {label: CVResult(own, self._dropped) for label, own in validations.items()}
+        return {label: result_of(own, self._dropped) for label, own in validations.items()}
 
     @property
     def best(self) -> Any:

@@ -105,6 +105,7 @@ def fit_split(procedure: Procedure, splits: Splits, split: int) -> tuple[Fitted,
     """
     held_out = splits.held_out_rows(split)
     try:
+        procedure = procedure.in_split(splits, split)
         if splits.is_partition:
             return procedure.fit(splits.training_mask(split)), held_out
         training = splits.training_rows(split)
