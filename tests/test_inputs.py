@@ -189,6 +189,7 @@ def test_a_number_beyond_floats_is_refused(clean, formula, options):
 def test_a_design_beyond_the_memory_is_refused_before_it_is_built(monkeypatch, tmp_path, limited):
     rows = np.arange(100_000)
     data = {"y": rows * 1.0, "shop": pd.Categorical(rows % 2000)}
+    result = cv_glm(data, "y ~ shop", K=3, seed=1)
     if limited == "machine":
         monkeypatch.setattr(os, "sysconf", {"SC_PHYS_PAGES": 250_000, "SC_PAGE_SIZE": 4000}.get)
     elif limited == "container":
@@ -197,7 +198,9 @@ def test_a_design_beyond_the_memory_is_refused_before_it_is_built(monkeypatch, t
     else:
         monkeypatch.setattr("resource.getrlimit", lambda kind: (10**9, 10**9))
     with pytest.raises(CVGLMError, match="shop has 1,999.*3.3 GB of memory"):
-        cv_glm(data, "y ~ shop")
+        result.fit.summary()
+    with pytest.raises(CVGLMError, match=r"Sum\) has 1,999.*3.3 GB of memory"):
+        cv_glm(data, "y ~ C(shop, Sum)")
 
 
 @pytest.mark.parametrize("method", ["auto", "naive"])

@@ -5,9 +5,8 @@ into the design, which is several times quicker.
 """
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import product
 from math import prod
 from typing import Any, NamedTuple
@@ -16,53 +15,39 @@ import numpy as np
 import pandas as pd
 import patsy
 
-from cvglm._common.arrays import Floats
+from cvglm._common.arrays import Floats, Ints
+from cvglm._common.coded import CodedMatrix
 from cvglm._common.lock import CONVERSION
 from cvglm._data.columns import Factor
-from cvglm._formula.functions.bases import MOST_COLUMNS
-from cvglm._formula.memory import check_memory
+from cvglm._formula.blocks import BlockPlan, Part, multiply_parts, plan_blocks, with_levels_first
+from cvglm._formula.memory import check_coded_size, check_column_count, check_dense_size
 from cvglm.exceptions import CVGLMError
 
-MOST_CELLS = 2_000_000_000  # 16 GB
 _ENVIRONMENT = patsy.EvalEnvironment([{}])
 _KEY = re.compile("\0(\\d+)\0(?:\\[(\\d+)\\])?")  # a factor's place, and perhaps its column
+# Codes pay from this many levels, once the dense cross-product takes this many multiplications.
+_FEWEST_LEVELS, _LEAST_WORK = 50, 20_000_000
 
 TermList = tuple[tuple[int, ...], ...]
-
-
-class _Part(NamedTuple):
-    """One column of one factor. A design column is the product of its parts."""
-
-    place: int  # of the factor
-    column: int
-    contrasts: Floats | None  # (levels, columns), or None for numbers and indicators
-
-    def at(self, value: Any) -> Floats:
-        """A code of -1 stands for a new level, which is predicted as the average level."""
-        if not isinstance(value, Factor):
-            return value if value.ndim == 1 else value[:, self.column]
-        if self.contrasts is None:  # a ridge penalty makes these effects sum to zero
-            return value.codes == self.column
-        by_level = self.contrasts[:, self.column]
-        return value.by_level(by_level, by_level.mean())
 
 
 @dataclass(frozen=True)
 class Coding:
     """patsy sees each factor only by its place, so no user's text is ever read as code."""
 
-    info: Any  # patsy's DesignInfo
+    keyed_names: tuple[str, ...]  # patsy's for the columns, with a key for each factor's name
     terms: TermList  # in the order of the columns; the intercept is ()
-    parts: tuple[tuple[_Part, ...], ...]  # for each column
+    term_stops: tuple[int, ...]  # how many columns there are up to the end of each term
+    parts: tuple[tuple[Part, ...], ...]  # for each column
     indicators: dict[int, tuple[Any, ...]]  # by place, the levels that each have a column
+    blocks: tuple[BlockPlan, ...]  # the columns that can be kept as codes
 
     @property
     def intercept(self) -> int | None:
         return 0 if self.terms[:1] == ((),) else None
 
     def term_of(self, column: int) -> tuple[int, ...]:
-        stops = [part.stop for part in self.info.term_slices.values()]
-        return self.terms[int(np.searchsorted(stops, column, side="right"))]
+        return self.terms[int(np.searchsorted(self.term_stops, column, side="right"))]
 
     def column_names(self, factor_names: list[str]) -> list[str]:
         def spelled(key: re.Match[str]) -> str:
@@ -72,16 +57,41 @@ class Coding:
             label = self.indicators[place][int(column)] if place in self.indicators else column
             return f"{factor_names[place]}[{label}]"
 
-        return [_KEY.sub(spelled, name) for name in self.info.column_names]
+        return [_KEY.sub(spelled, name) for name in self.keyed_names]
 
-    def build(self, values: list[Any], n: int) -> Floats:
-        """The (n, p) design, from each factor's values at n rows."""
-        X = np.empty((n, len(self.parts)), order="F")
-        for column, parts in zip(X.T, self.parts, strict=True):
-            column[:] = parts[0].at(values[parts[0].place]) if parts else 1
-            for part in parts[1:]:
-                column *= part.at(values[part.place])
+    @cached_property
+    def _dense_columns(self) -> Ints:
+        return np.delete(np.arange(len(self.parts)), np.hstack([b.columns for b in self.blocks]))
+
+    def suits_codes(self, n: int) -> bool:
+        """Whether n rows are quicker to fit as a ``CodedMatrix``."""
+        if not self.blocks or n * len(self.parts) ** 2 < _LEAST_WORK:
+            return False
+        return len(self.blocks[0].columns) >= max(_FEWEST_LEVELS, len(self._dense_columns))
+
+    def check_size(self, n: int, factor_names: list[str], *, is_coded: bool) -> None:
+        """Refuse a design of n rows that could not be fitted, before it is built."""
+        p, detail = len(self.parts), ""
+        if any(self.terms):
+            sizes = [b - a for a, b in zip((0, *self.term_stops), self.term_stops, strict=False)]
+            detail = _widest(self.terms, sizes, factor_names)
+        if is_coded:
+            stored = len(self._dense_columns) + 2 * len(self.blocks)
+            check_coded_size(n, p, len(self.blocks[0].columns), stored, detail)
+        else:
+            check_dense_size(n, p, detail)
+
+    def build(self, values: list[Any], n: int, columns: Ints | None = None) -> Floats:
+        """The (n, p) design or some of its ``columns``, from each factor's values at n rows."""
+        wanted = self.parts if columns is None else [self.parts[own] for own in columns]
+        X = np.empty((n, len(wanted)), order="F")
+        for column, parts in zip(X.T, wanted, strict=True):
+            multiply_parts(parts, values, column)
         return X
+
+    def build_coded(self, values: list[Any], n: int) -> CodedMatrix:
+        blocks = tuple(plan.build(values, n) for plan in self.blocks)
+        return CodedMatrix(blocks, self.build(values, n, self._dense_columns), self._dense_columns)
 
 
 class _Levels(NamedTuple):
@@ -90,7 +100,20 @@ class _Levels(NamedTuple):
     levels: tuple[Any, ...]
     printed: str  # tells 1 from 1.0 and True, which are equal as keys of the cache
     contrast: Any
-    has_indicators: bool  # a column for every level, in every term
+    is_penalised: bool
+
+    @property
+    def has_dummies(self) -> bool:
+        return self.contrast is None and len(self.levels) > 2
+
+    @property
+    def has_indicators(self) -> bool:
+        """A column for every level, in every term.
+
+        A penalty shrinks each level towards the one that has no column, so none is singled out.
+        With two levels, either choice shrinks the same difference.
+        """
+        return self.is_penalised and self.has_dummies
 
 
 def code_terms(
@@ -103,28 +126,25 @@ def code_terms(
     is_penalised: bool = False,
 ) -> Coding:
     shapes = tuple(_shape(value, is_penalised) for value in values)
-    # patsy is slow on a huge design, so the least size that it can have is checked first.
-    sizes = [prod(_least_width(shapes[place]) for place in term) for term in terms]
-    _check_size(sum(sizes), n, terms, sizes, names)
+    if terms:  # patsy is slow on a huge design, so the least size that it can have is checked first
+        sizes = [prod(_least_width(shapes[place]) for place in term) for term in terms]
+        others = [s for s in shapes if isinstance(s, int) or not s.has_dummies]
+        dense = max(map(_least_width, others), default=0)
+        check_column_count(n, sum(sizes), dense, _widest(terms, sizes, names))
     try:
-        coding = _coding(((),) * has_intercept + terms, shapes)
+        return _coding(((),) * has_intercept + terms, shapes)
     except patsy.PatsyError as error:
         coded = [
             name for name, v in zip(names, values, strict=True) if getattr(v, "contrast", None)
         ]
         raise CVGLMError(f"Cannot code {', '.join(coded)}: {error.message}.") from None
-    _check_size(len(coding.parts), n, terms, sizes, names)
-    return coding
 
 
 def _shape(value: Any, is_penalised: bool) -> _Levels | int:
     """A factor's levels, or the number of columns of numbers."""
     if not isinstance(value, Factor):
         return prod(value.shape[1:])
-    # A penalty shrinks each level towards the one that has no column, so none is singled out.
-    # With two levels, either choice shrinks the same difference.
-    has_indicators = is_penalised and len(value.levels) > 2 and value.contrast is None
-    return _Levels(value.levels, repr(value.levels), value.contrast, has_indicators)
+    return _Levels(value.levels, repr(value.levels), value.contrast, is_penalised)
 
 
 def _least_width(shape: _Levels | int) -> int:
@@ -133,18 +153,9 @@ def _least_width(shape: _Levels | int) -> int:
     return max(len(shape.levels) - (not shape.has_indicators), 1)
 
 
-def _check_size(p: int, n: int, terms: TermList, sizes: list[int], names: list[str]) -> None:
-    if not terms:
-        return
-    widest = ":".join(names[place] for place in terms[sizes.index(max(sizes))])
-    detail = f", of which {widest} has {max(sizes):,}"
-    if p > MOST_COLUMNS or n * p > MOST_CELLS:
-        raise CVGLMError(
-            f"The design is too large: {n:,} rows by {p:,} columns{detail}. The limits are "
-            f"{MOST_COLUMNS:,} columns and {MOST_CELLS:,} cells. "
-            "Leave out identifiers, or merge rare levels."
-        )
-    check_memory(n, p, detail)
+def _widest(terms: TermList, sizes: list[int], names: list[str]) -> str:
+    term, size = max((own for own in zip(terms, sizes, strict=True) if own[0]), key=lambda o: o[1])
+    return f", of which {':'.join(names[place] for place in term)} has {size:,}"
 
 
 @lru_cache(maxsize=64)
@@ -159,8 +170,37 @@ def _coding(terms: TermList, shapes: tuple[_Levels | int, ...]) -> Coding:
         for place, shape in enumerate(shapes)
         if isinstance(shape, _Levels) and shape.has_indicators
     }
-    ordered = tuple(theirs[term] for term in info.terms)
-    return Coding(info, ordered, tuple(_parts(info, places)), indicators)
+    parts: list[tuple[Part, ...]] = []
+    blocks: list[BlockPlan] = []
+    for subterm in (subterm for own in info.term_codings.values() for subterm in own):
+        choices = [
+            _parts(places[factor], shapes[places[factor]], subterm.contrast_matrices.get(factor))
+            for factor in subterm.factors
+        ]
+        blocks += plan_blocks(choices, len(parts))
+        # In an interaction the first factor changes fastest, as in R.
+        parts += (own[::-1] for own in product(*choices[::-1]))
+    return Coding(
+        keyed_names=tuple(info.column_names),
+        terms=tuple(theirs[term] for term in info.terms),
+        term_stops=tuple(own.stop for own in info.term_slices.values()),
+        parts=tuple(parts),
+        indicators=indicators,
+        blocks=with_levels_first(blocks),
+    )
+
+
+class _Dummies:
+    """patsy's default contrasts by name alone. Their matrix has the square of the levels' size."""
+
+    def code_with_intercept(self, levels: list[Any], prefix: str = "") -> Any:
+        named = (patsy.Treatment().code_with_intercept([level]) for level in levels)
+        suffixes = [f"[{prefix}{own.column_suffixes[0][1:]}" for own in named]
+        shape = (len(levels) + bool(prefix), len(levels))
+        return patsy.ContrastMatrix(np.broadcast_to(np.nan, shape), suffixes)
+
+    def code_without_intercept(self, levels: list[Any]) -> Any:
+        return self.code_with_intercept(levels[1:], "T.")
 
 
 def _one_row(shape: _Levels | int) -> Any:
@@ -169,17 +209,28 @@ def _one_row(shape: _Levels | int) -> Any:
         return np.zeros((1, _least_width(shape)))
     with CONVERSION:
         levels = pd.Index(shape.levels, dtype=object, tupleize_cols=False)
-    return patsy.builtins.C(pd.Categorical.from_codes([0], levels), shape.contrast, shape.levels)
+    contrast = _Dummies() if shape.has_dummies else shape.contrast
+    return patsy.builtins.C(pd.Categorical.from_codes([0], levels), contrast, shape.levels)
 
 
-def _parts(info: Any, places: dict[Any, int]) -> Iterator[tuple[_Part, ...]]:
-    """Each column's parts. In an interaction the first factor changes fastest, as in R."""
-    for subterms in info.term_codings.values():
-        for subterm in subterms:
-            choices = []
-            for factor in subterm.factors:
-                contrast = subterm.contrast_matrices.get(factor)
-                matrix = None if contrast is None else contrast.matrix
-                width = info.factor_infos[factor].num_columns if matrix is None else matrix.shape[1]
-                choices.append([_Part(places[factor], column, matrix) for column in range(width)])
-            yield from (parts[::-1] for parts in product(*choices[::-1]))
+def _parts(place: int, shape: _Levels | int, contrast: Any) -> list[Part]:
+    """One factor's columns, under the contrast that patsy chose for a term, if any."""
+    if isinstance(shape, int):
+        return [Part(place, column) for column in range(shape)]
+    count = len(shape.levels)
+    if shape.has_dummies:
+        levels = range(0 if contrast is None else count - contrast.matrix.shape[1], count)
+    # Under a penalty a new level gets the mean of a column, which no code can say.
+    elif shape.is_penalised or (levels := _levels_of_dummies(contrast.matrix)) is None:
+        return [Part(place, column, contrast.matrix) for column in range(contrast.matrix.shape[1])]
+    return [Part(place, column, level=level) for column, level in enumerate(levels)]
+
+
+def _levels_of_dummies(matrix: Floats) -> Any:
+    """The level of each column, if they are dummies, as with another reference level."""
+    columns, levels = np.nonzero(matrix.T)
+    is_one_each = np.array_equal(columns, np.arange(matrix.shape[1]))
+    is_dummies = (
+        is_one_each and len(set(levels)) == len(levels) and np.all(matrix[matrix != 0] == 1)
+    )
+    return levels.tolist() if is_dummies else None

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cvglm._common.arrays import Bools, Floats, Ints
+from cvglm._common.coded import Matrix
 from cvglm._common.wording import counted, show
 from cvglm._data.columns import Factor, as_pandas, missing, numbers, numeric_text_problem, take
 from cvglm._data.frame import Frame
@@ -27,10 +28,12 @@ from cvglm._formula.parse.terms import expand_terms
 from cvglm._formula.powers import PowerSeries, find_power_series
 from cvglm.exceptions import CVGLMError
 
+_EXTREME_SIZE = 1e30  # a product of a few such factors can still be squared
+
 
 @dataclass(frozen=True)
 class Matrices:
-    X: Floats  # (n, p)
+    X: Matrix  # (n, p)
     coding: Coding
     response: Any
     offset: Floats  # (n,): the sum of the formula's offset() terms
@@ -162,10 +165,12 @@ class Design:
         relearned: set[Expression] | None = None,
         *,
         any_basis: bool = False,
+        may_code: bool = False,
     ) -> Matrices:
         """Values at all rows, with the ``relearned`` expressions (or all) set by ``training``.
 
         With ``any_basis`` only the span of the columns matters, so they may be better conditioned.
+        With ``may_code``, a design with a large factor is a ``CodedMatrix``.
         """
         values = dict(self.values)
         for expression in values if relearned is None else relearned:
@@ -179,8 +184,10 @@ class Design:
             for place, columns in self.orthogonalised(self.evaluate, training).items():
                 inputs[place] = columns
         coding = self.coding(inputs)
-        X, offset = coding.build(inputs, n), self.total_offset(values, n)
-        return Matrices(X, coding, values[self.response], offset)
+        is_coded = may_code and coding.suits_codes(n) and not any(map(_is_extreme, inputs))
+        coding.check_size(n, self.factor_names, is_coded=is_coded)
+        X = coding.build_coded(inputs, n) if is_coded else coding.build(inputs, n)
+        return Matrices(X, coding, values[self.response], self.total_offset(values, n))
 
     def orthogonalised(
         self, evaluate: Callable[[Expression], Any], training: Bools | None
@@ -218,6 +225,14 @@ class Design:
 
 def _has_finite_sum(value: Any) -> bool:
     return not isinstance(value, Factor) and bool(np.isfinite(numbers(value).sum()))
+
+
+def _is_extreme(value: Any) -> bool:
+    """Whether some column is too large or small to square. Only a dense design is rescaled."""
+    if isinstance(value, Factor):
+        return False
+    sizes = np.maximum(value.max(axis=0), -value.min(axis=0))
+    return bool(np.any((sizes > _EXTREME_SIZE) | ((sizes > 0) & (sizes < 1 / _EXTREME_SIZE))))
 
 
 def _refuse_numeric_text(expression: Expression, value: Any) -> None:

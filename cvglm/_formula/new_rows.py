@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvglm._common.arrays import Bools, Floats
+from cvglm._common.coded import Block, CodedMatrix, Matrix
 from cvglm._common.wording import listed, show
 from cvglm._data.appending import appended
 from cvglm._data.columns import Factor, missing, take
@@ -34,9 +35,10 @@ def at_new_rows(
     relearned: set[Expression] | None = None,
     *,
     any_basis: bool = False,
+    as_codes: bool = False,
     refuses_unseen: bool = True,
     part: slice = slice(None),
-) -> tuple[Floats, Floats]:
+) -> tuple[Matrix, Floats]:
     """The (m, p) matrix and the formula's offset at the m rows of ``frame``, or a ``part``.
 
     The columns are those that ``Design.matrices`` gives for the same arguments. An incomplete row
@@ -70,11 +72,30 @@ def at_new_rows(
         powers = design.orthogonalised(lambda e: from_all.evaluate(e).joined, rows.joined_training)
         for place, basis in powers.items():
             inputs[place] = basis[rows.new][is_complete]
-    check_memory(m, len(coding.parts))
-    X, offset = np.empty((m, len(coding.parts))), np.zeros(m)
-    X[is_complete], X[~is_coded] = coding.build(inputs, count), np.nan
+    offset = np.zeros(m)
     offset[is_complete] = design.total_offset(new, count)
+    if as_codes:
+        return _with_gaps(coding.build_coded(inputs, count), is_complete, is_coded), offset
+    check_memory(m, len(coding.parts))
+    X = np.empty((m, len(coding.parts)))
+    X[is_complete], X[~is_coded] = coding.build(inputs, count), np.nan
     return X, offset
+
+
+def _with_gaps(X: CodedMatrix, is_complete: Bools, is_coded: Bools) -> CodedMatrix:
+    """From the complete rows to all of them, with NaN in those that are not coded."""
+
+    def at_all_rows(values: Any, absent: float) -> Any:
+        spread = np.full((len(is_complete), *values.shape[1:]), absent)
+        spread[is_complete] = values
+        return spread
+
+    gaps = np.where(is_coded[is_complete], 1.0, np.nan)
+    blocks = (
+        Block(own.columns, at_all_rows(own.codes, 0), at_all_rows(own.scaled(gaps), np.nan))
+        for own in X.blocks
+    )
+    return CodedMatrix(tuple(blocks), at_all_rows(X.dense, np.nan), X.dense_columns)
 
 
 def _new_columns(design: Design, frame: Frame) -> dict[str, Any]:

@@ -6,12 +6,14 @@ orthogonalised by a QR decomposition, which does not square their condition numb
 Reference: Golub and Van Loan (2013), Matrix Computations, 4th edition, chapter 5.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cvglm._common.arrays import Bools, Floats, Ints, chunks
-from cvglm._glm.linalg import cholesky_root, condition, gram
+from cvglm._common.coded import CodedMatrix, Matrix
+from cvglm._glm.linalg import Symmetric, cholesky_root, condition, gram
 from cvglm._glm.problem import Problem
 from cvglm._glm.tolerances import (
     ALIASED,
@@ -34,9 +36,9 @@ class Basis:
     scale: Floats  # (p,) typical sizes of the columns
     condition: float  # of the columns, before they were orthogonalised
     is_identity: bool  # the basis is the columns as they are
-    cross: Floats  # (p, p): the original columns' Gram matrix, under ``_basis_weights``
+    cross: Symmetric  # (p, p): the original columns' Gram matrix, under ``basis_weights``
 
-    def apply(self, X: Floats, *, overwrite: bool = False) -> Floats:
+    def apply(self, X: Matrix, *, overwrite: bool = False) -> Matrix:
         """The basis at the rows of ``X``. It is ``X`` itself where that needs no change.
 
         With ``overwrite`` the result takes the place of ``X``, unless that is read-only.
@@ -49,11 +51,15 @@ class Basis:
             Z[rows] = (self.transform.T @ (X[rows] - self.centre).T).T
         return Z
 
-    def penalty(self, problem: Problem) -> Floats:
+    def penalty(self, problem: Problem) -> Symmetric:
         """The problem's penalty matrix in this basis."""
         return (self.transform.T * problem.penalty) @ self.transform
 
-    def escapes(self, X: Floats) -> Floats:
+    def coordinates(self, centred: Floats) -> Floats:
+        """(rank,): from coefficients on the centred columns, less any on aliased ones."""
+        return np.linalg.solve(self.transform[self.kept], centred[self.kept])
+
+    def escapes(self, X: Matrix) -> Floats:
         """(n, p - rank): how far each row lies off the training rows' span, less rounding."""
         involved = np.flatnonzero(self.null.any(axis=1))
         null, escapes = self.null[involved], np.empty((len(X), self.null.shape[1]))
@@ -66,11 +72,16 @@ class Basis:
             escapes[rows] = np.where(np.abs(moves) > noise, moves, 0.0)
         return escapes
 
-    def unseen(self, X: Floats) -> Bools:
+    def unseen(self, X: Matrix) -> Bools:
         """The rows whose prediction the training rows leave open."""
         if not self.null.size:
             return np.zeros(len(X), dtype=bool)
         return np.any(self.escapes(X) != 0, axis=1)
+
+    def moves_along(self, X: Matrix, escape: Floats) -> tuple[Floats, Floats]:
+        """(n,) each: ``escapes(X) @ escape``, and the sum of its terms' sizes."""
+        escapes = self.escapes(X)
+        return escapes @ escape, np.abs(escapes) @ np.abs(escape)
 
     def coefficients(self, centred: Floats, intercept: int | None) -> Floats:
         """From coefficients on the centred columns to those on the original ones."""
@@ -99,8 +110,12 @@ def find_basis(problem: Problem, weights: Floats, leading: Ints | None = None) -
     ``leading`` columns have no row in common. Unless aliased, they stay as they are up to scale.
     """
     X, p = problem.X, problem.X.shape[1]
+    if isinstance(X, CodedMatrix):
+        from cvglm._glm.coded_rank import find_coded_basis  # which builds on this module
+
+        return find_coded_basis(problem, weights)
     leading = np.empty(0, dtype=int) if leading is None else leading
-    weights = _basis_weights(weights)
+    weights = basis_weights(weights)
     count = max(weights.sum(), 1.0)
     cross = gram(X, weights)
     if (sizes := _extreme_sizes(X, cross.diagonal() + problem.penalty)) is not None:
@@ -113,13 +128,12 @@ def find_basis(problem: Problem, weights: Floats, leading: Ints | None = None) -
     conditioning = np.inf if root is None else condition(root, np.linalg.inv(root))
     if root is None or conditioning > GRAM_REVEALS_RANK:
         if problem.intercept is not None:
-            centre = weights @ X / count
-            # Only columns that are nearly constant, such as timestamps, are centred. For them
-            # the subtraction is exact, while it would turn a dummy's zeros into rounded numbers.
-            centre[np.abs(centre) * np.sqrt(count) < 0.9 * norms] = 0
+            centre = nearly_constant_means(X, weights, norms)
             centre[[problem.intercept, *leading]] = 0
-        whole = _householder_root(X, weights, centre, problem.penalty)
-        kept, null, conditioning = _independent_columns(whole, norms)
+        blocks = chunks(len(X), max(4096, 8 * p))
+        parts = ((X[rows] - centre) * np.sqrt(weights[rows, None]) for rows in blocks)
+        whole = householder_root(np.diag(np.sqrt(problem.penalty)), parts)
+        kept, null, conditioning = independent_columns(whole, norms)
         root = whole[:, kept]
     is_leading = np.isin(kept, leading) if len(leading) else np.zeros(len(kept), dtype=bool)
     order = np.argsort(~is_leading, kind="stable")
@@ -129,7 +143,7 @@ def find_basis(problem: Problem, weights: Floats, leading: Ints | None = None) -
         transform[kept, np.arange(len(kept))] = 1
     else:
         # The leading columns are orthogonal already, so their block of the root is diagonal.
-        root = _triangle(root[:, order])
+        root = triangle(root[:, order])
         diagonal = is_leading.sum()
         root[:diagonal, :diagonal] *= np.eye(diagonal)
         transform[kept[order][:, None], order] = np.linalg.inv(root)
@@ -138,7 +152,7 @@ def find_basis(problem: Problem, weights: Floats, leading: Ints | None = None) -
     )
 
 
-def _basis_weights(weights: Floats) -> Floats:
+def basis_weights(weights: Floats) -> Floats:
     """1 for each training row, unless the weights differ enough to spoil the condition."""
     is_used, largest = weights > 0, weights.max(initial=0.0)
     is_unequal = np.any(is_used & (weights < largest / UNEQUAL_WEIGHTS))
@@ -157,20 +171,28 @@ def _extreme_sizes(X: Floats, squares: Floats) -> Floats | None:
     return None if np.all(sizes == 1) else sizes
 
 
-def _triangle(matrix: Floats) -> Floats:
+def nearly_constant_means(X: Floats, weights: Floats, norms: Floats) -> Floats:
+    """The means of columns that are nearly constant, such as timestamps, and 0 for the others.
+
+    For them the subtraction is exact, while it would turn a dummy's zeros into rounded numbers.
+    """
+    count = max(weights.sum(), 1.0)
+    means = weights @ X / count
+    return np.where(np.abs(means) * np.sqrt(count) < 0.9 * norms, 0.0, means)
+
+
+def triangle(matrix: Floats) -> Floats:
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
-def _householder_root(X: Floats, weights: Floats, centre: Floats, penalty: Floats) -> Floats:
-    """(p, p): the ``R`` of the centred design's QR decomposition, a block of rows at a time."""
-    root = np.diag(np.sqrt(penalty))
-    for rows in chunks(len(X), max(4096, 8 * X.shape[1])):
-        part = (X[rows] - centre) * np.sqrt(weights[rows, None])
-        root = _triangle(np.vstack([part, root]))
+def householder_root(root: Floats, parts: Iterable[Floats]) -> Floats:
+    """(p, p): the ``R`` of the QR decomposition of the rows of ``root`` and of all ``parts``."""
+    for part in parts:
+        root = triangle(np.vstack([part, root]))
     return root
 
 
-def _independent_columns(root: Floats, norms: Floats) -> tuple[Ints, Floats, float]:
+def independent_columns(root: Floats, norms: Floats) -> tuple[Ints, Floats, float]:
     """Keep each column that the earlier ones do not reproduce, as R does.
 
     Gives the kept columns, the null space as in ``Basis``, and the kept columns' condition.

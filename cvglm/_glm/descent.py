@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cvglm._common.arrays import TILE, Floats, chunks
+from cvglm._common.coded import Matrix
 from cvglm._families import Family
-from cvglm._glm.linalg import downhill_solver, gram, solve_downhill
+from cvglm._glm.linalg import Symmetric, downhill_solver, gram, solve_downhill
 from cvglm._glm.tolerances import LONGEST_MOVE, SHORT_MOVE
 
 
@@ -21,11 +22,11 @@ class Point:
 class Objective:
     """Half the deviance and the penalty, less ``barrier`` times the log distances to the edge."""
 
-    Z: Floats  # (n, rank) the design, on a well-conditioned basis
+    Z: Matrix  # (n, rank) the design, on a well-conditioned basis
     y: Floats
     weights: Floats
     offset: Floats
-    penalty: Floats  # (rank, rank)
+    penalty: Symmetric  # (rank, rank)
     family: Family
     barrier: Floats = field(default_factory=lambda: np.empty(0))  # (n,), or empty for none
 
@@ -56,15 +57,15 @@ class Objective:
         return score, curvature
 
     def step(
-        self, point: Point, *, observed: bool, hessian: Floats | None = None
-    ) -> tuple[Floats, Floats]:
+        self, point: Point, *, observed: bool, hessian: Symmetric | None = None
+    ) -> tuple[Floats, Symmetric]:
         """Newton's step, or without ``observed`` Fisher's, and the Hessian that it used."""
         score, curvature = self.derivatives(point.eta, observed=observed)
         if hessian is None:
             hessian = gram(self.Z, curvature) + self.penalty
         return solve_downhill(hessian, self.Z.T @ score - self.penalty @ point.beta), hessian
 
-    def least_squares(self, hessian: Floats) -> Floats:
+    def least_squares(self, hessian: Symmetric) -> Floats:
         """The minimum of a linear model. A second solve removes the rounding of the first."""
         target, solve = self.y - self.offset, downhill_solver(hessian)
         beta = solve(self.Z.T @ (self.weights * target))

@@ -4,15 +4,23 @@ Only numpy's LAPACK is used: scipy's has a second thread pool, and the two fight
 """
 
 from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from cvglm._common.arrays import Floats, chunks
+from cvglm._common.coded import CodedMatrix, Matrix
+from cvglm._glm.arrow import Arrow, coded_gram
 from cvglm._glm.tolerances import LEAST_EIGENVALUE
 
+# Cross-products of a ``Matrix``: an array, or for a coded design an ``Arrow``.
+Symmetric: TypeAlias = Any
 
-def gram(X: Floats, weights: Floats) -> Floats:
+
+def gram(X: Matrix, weights: Floats) -> Symmetric:
     """``X.T @ diag(weights) @ X``."""
+    if isinstance(X, CodedMatrix):
+        return coded_gram(X, weights)
     total = np.zeros((X.shape[1], X.shape[1]))
     for rows in chunks(len(X)):
         part, w = X[rows].T, weights[rows]
@@ -63,22 +71,31 @@ def rank(X: Floats) -> int:
     return int(np.linalg.matrix_rank(X / (np.abs(X).max(axis=0) + 1e-300)))
 
 
-def solve_downhill(hessian: Floats, score: Floats) -> Floats:
+def solve_downhill(hessian: Symmetric, score: Floats) -> Floats:
     """Solve ``hessian @ step == score``, or give NaN if either has overflowed."""
     if not np.isfinite(score).all():
         return np.full_like(score, np.nan)
     return downhill_solver(hessian)(score)
 
 
-def downhill_solver(hessian: Floats) -> Callable[[Floats], Floats]:
+def downhill_solver(hessian: Symmetric) -> Callable[[Floats], Floats]:
     """Factorises once, for any number of scores.
 
     A Hessian that is not positive definite has its eigenvalues replaced by their sizes, so
     the step still leads downhill (Nocedal and Wright 2006, Numerical Optimization, section 3.4).
     """
+    if isinstance(hessian, Arrow):
+        elimination = hessian.eliminated()
+        # The complement's rounding goes by the size of the entries that it was subtracted from.
+        of_others = _dense_solver(elimination.schur, hessian.corner.diagonal())
+        return lambda score: elimination.solve(score, of_others)
+    return _dense_solver(hessian, hessian.diagonal())
+
+
+def _dense_solver(hessian: Floats, sizes: Floats) -> Callable[[Floats], Floats]:
     if not np.isfinite(hessian).all():
         return lambda score: np.full_like(score, np.nan)
-    scale = np.sqrt(np.abs(hessian.diagonal())) + 1e-150
+    scale = np.sqrt(np.abs(sizes)) + 1e-150
     hessian = hessian / scale / scale[:, None]
     if (root := cholesky_root(hessian)) is not None:
         inverse = np.linalg.inv(root)

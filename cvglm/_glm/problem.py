@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cvglm._common.arrays import Bools, Floats
+from cvglm._common.coded import Matrix, take_rows
 from cvglm._families import Family
 
 
@@ -12,10 +13,10 @@ from cvglm._families import Family
 class Problem:
     """Minimise half the weighted deviance plus ``sum(penalty * beta**2) / 2``.
 
-    ``X`` is (n, p) in column order, ``penalty`` is (p,), and the other arrays are (n,).
+    ``X`` is (n, p), coded or in column order. ``penalty`` is (p,), and the other arrays are (n,).
     """
 
-    X: Floats
+    X: Matrix
     y: Floats
     weights: Floats
     offset: Floats
@@ -28,7 +29,7 @@ class Problem:
         if rows.all():
             return self
         kept = np.flatnonzero(rows)
-        X = self.X.T.take(kept, axis=1).T
+        X = take_rows(self.X, kept)
         return replace(
             self, X=X, y=self.y[kept], weights=self.weights[kept], offset=self.offset[kept]
         )

@@ -6,8 +6,10 @@ from enum import IntEnum
 import numpy as np
 
 from cvglm._common.arrays import TILE, Floats, chunks
+from cvglm._common.coded import Matrix
 from cvglm._families import Family
 from cvglm._glm.basis import Basis
+from cvglm._glm.linalg import Symmetric
 from cvglm._glm.problem import Problem
 from cvglm._glm.tolerances import NEGLIGIBLE_SHARE
 
@@ -35,8 +37,13 @@ class Fit:
     status: Status
     finite: "Fit | None" = None
     escape: Floats | None = None  # where the rows leave to, on the columns of ``finite.basis.null``
-    hessian: Floats | None = None  # (rank, rank), kept for a linear model, where it is constant
+    hessian: Symmetric | None = None  # (rank, rank), kept for a linear model: it is constant
     has_rival: bool = False  # there is a lower maximum at another theta, which a fold may prefer
+
+    @property
+    def innermost(self) -> "Fit":
+        """The fit of the rows that no stage of separation sends to infinity."""
+        return self if self.finite is None else self.finite.innermost
 
     def predictor(self, problem: Problem) -> Floats:
         """(n,): each row's linear predictor, with ``Family.limit`` in place of an infinite one."""
@@ -58,7 +65,7 @@ class Fit:
         gaps = (self.family.limit(directions) - problem.offset)[directions != 0] - X @ finite
         return finite + heading * (gaps / (X @ heading)).max()
 
-    def directions(self, X: Floats) -> Floats:
+    def directions(self, X: Matrix) -> Floats:
         """(n,): +1 or -1 for the rows that ``predictor`` puts at a limit, and 0 for the rest.
 
         The rows may be training rows or new ones. Under complete separation all get 0.
@@ -68,12 +75,15 @@ class Fit:
         directions = self._own_directions(X)  # the rows that stay may be separated in their turn
         return np.where(directions, directions, self.finite.directions(X))
 
-    def _own_directions(self, X: Floats) -> Floats:
+    def _own_directions(self, X: Matrix) -> Floats:
         assert self.finite is not None and self.escape is not None
-        return directions_along(self.finite.basis.escapes(X), self.escape)
+        return _signs(*self.finite.basis.moves_along(X, self.escape))
 
 
 def directions_along(escapes: Floats, escape: Floats) -> Floats:
     """The signs of ``escapes @ escape``, with 0 where its terms cancel."""
-    moves, terms = escapes @ escape, np.abs(escapes) @ np.abs(escape)
+    return _signs(escapes @ escape, np.abs(escapes) @ np.abs(escape))
+
+
+def _signs(moves: Floats, terms: Floats) -> Floats:
     return np.sign(moves) * (np.abs(moves) > NEGLIGIBLE_SHARE * terms)

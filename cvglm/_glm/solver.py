@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from cvglm._common.coded import CodedMatrix
 from cvglm._glm.fisher import fisher_scoring
 from cvglm._glm.linalg import gram
 from cvglm._glm.newton import Outcome, newton, newton_behind_barrier
+from cvglm._glm.separated_levels import separated_levels
 from cvglm._glm.single import Fit, Status
 from cvglm._glm.starts import cold_start, is_the_cold_maximum, start_from_fit, start_from_sample
 from cvglm._glm.training import TrainingSet
@@ -15,6 +17,10 @@ def fit_coefficients(training: TrainingSet, start: Fit | None = None) -> Fit:
     family, basis = training.problem.family, training.basis
     if family.is_linear:
         return _least_squares(training)
+    if isinstance(training.problem.X, CodedMatrix):
+        start = start and start.innermost  # some level is separated in most such fits
+        if fit := _without_separated_levels(training, start):
+            return fit
     if start is not None and (point := start_from_fit(training, start)):
         outcome = newton(training, point)
         is_interior = outcome.status == Status.CONVERGED
@@ -29,6 +35,22 @@ def fit_coefficients(training: TrainingSet, start: Fit | None = None) -> Fit:
     finite = fit_coefficients(staying)
     status = Status.FAILED if finite.status == Status.FAILED else Status.SEPARATED
     return Fit(family, basis, outcome.beta, status, finite, separation.escape)
+
+
+def _without_separated_levels(training: TrainingSet, start: Fit | None) -> Fit | None:
+    """Sends those levels to their limit at once, which spares the iterations that would show it.
+
+    None if there are none, or if the separation is complete, so that R's path decides the answer.
+    """
+    problem, direction = training.problem, separated_levels(training)
+    if not direction.any() or (leaving := problem.X @ direction != 0).all():
+        return None
+    finite = fit_coefficients(TrainingSet.select(problem, ~leaving, None), start)
+    if finite.innermost.status == Status.SEPARATED:
+        return None
+    status = Status.FAILED if finite.status == Status.FAILED else Status.SEPARATED
+    beta, escape = np.zeros(len(training.basis.kept)), direction[finite.basis.aliased]
+    return Fit(problem.family, training.basis, beta, status, finite, escape)
 
 
 def _least_squares(training: TrainingSet) -> Fit:

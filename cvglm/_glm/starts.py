@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cvglm._common.arrays import Floats
+from cvglm._common.coded import CodedMatrix, take_rows
 from cvglm._glm.descent import Objective, Point
 from cvglm._glm.fisher import fisher_scoring
 from cvglm._glm.linalg import gram, solve_downhill
@@ -37,7 +38,8 @@ def cold_start(objective: Objective) -> Point | None:
     first = objective.at(solve_downhill(hessian, Z.T @ (score + curvature * (eta - offset))))
     if first.value < WILD_DEVIANCE * _deviance_at(objective, level):
         return first
-    points = [first, objective.at(solve_downhill(Z.T @ Z, Z.T @ (level - offset)))]
+    nearest = solve_downhill(gram(Z, np.ones(len(Z))), Z.T @ (level - offset))
+    points = [first, objective.at(nearest)]
     if family.is_bounded and all(point.value == np.inf for point in points):
         points.append(objective.at(_deepest_coefficients(objective, float(level[0]))))
     best = min(points, key=lambda point: point.value)
@@ -64,16 +66,18 @@ def _deepest_coefficients(objective: Objective, level: float) -> Floats:
     because the programme's solver has absolute tolerances.
     """
     from scipy.optimize import linprog
+    from scipy.sparse import csr_array, hstack, vstack
 
     Z, (n, rank) = objective.Z, objective.Z.shape
+    Z = Z.sparse() if isinstance(Z, CodedMatrix) else csr_array(Z)
     edges = zip((-1, 1), objective.family.domain, strict=True)
     sides = [(sign, edge) for sign, edge in edges if np.isfinite(edge)]
     depth = min(abs(level - edge) for _, edge in sides)
-    scale = np.abs(Z).max(axis=0, initial=0.0)
+    scale = abs(Z).max(axis=0).toarray().ravel() if rank else np.empty(0)
     scale[scale == 0] = 1  # a penalised column stays in the basis even if these rows lack it
     solution = linprog(
         -np.eye(1, rank + 1, rank)[0],
-        np.vstack([np.column_stack([sign * Z / scale, np.ones(n)]) for sign, _ in sides]),
+        vstack([hstack([Z.multiply(sign / scale), np.ones((n, 1))]) for sign, _ in sides]),
         np.concatenate([sign * (edge - objective.offset) / depth for sign, edge in sides]),
         bounds=[(None, None)] * rank + [(None, 1)],
     )
@@ -83,7 +87,7 @@ def _deepest_coefficients(objective: Objective, level: float) -> Floats:
 def start_from_sample(objective: Objective) -> Point | None:
     """On very many rows, a rough fit to a systematic sample, which saves the early iterations."""
     stride = len(objective.y) // MANY_ROWS
-    if stride < _LEAST_STRIDE:
+    if stride < _LEAST_STRIDE or isinstance(objective.Z, CodedMatrix):  # most levels are rare
         return None
     stands_for = np.zeros(len(objective.y))  # how many rows each sampled row represents
     stands_for[::stride] = stride
@@ -92,7 +96,7 @@ def start_from_sample(objective: Objective) -> Point | None:
     rows = np.flatnonzero(stands_for)
     sample = replace(
         objective,
-        Z=objective.Z.T.take(rows, axis=1).T,
+        Z=take_rows(objective.Z, rows),
         y=objective.y[rows],
         weights=(objective.weights * stands_for)[rows],
         offset=objective.offset[rows],
@@ -127,8 +131,10 @@ def is_the_cold_maximum(objective: Objective, start: Point, beta: Floats) -> boo
 
     A likelihood that is not concave may have several. The answer is then the cold one, as in R.
     """
-    is_large = len(start.eta) >= ROWS_FOR_ONE_MAXIMUM
-    if is_large and objective.move(start, beta - start.beta) < SAME_MAXIMUM_MOVE:
+    if len(start.eta) >= ROWS_FOR_ONE_MAXIMUM and (
+        objective.family.is_convex_for(objective.y)
+        or objective.move(start, beta - start.beta) < SAME_MAXIMUM_MOVE
+    ):
         return True
     ends = (start.eta, objective.Z @ beta + objective.offset)
     return all(objective.derivatives(eta, observed=True)[1].min() >= 0 for eta in ends)
@@ -139,4 +145,4 @@ def _on_own_basis(training: TrainingSet, fit: Fit) -> Floats:
     basis, centred = training.basis, fit.basis.transform @ fit.beta
     if (intercept := training.problem.intercept) is not None:
         centred[intercept] += (basis.centre - fit.basis.centre) @ centred
-    return np.linalg.solve(basis.transform[basis.kept], centred[basis.kept])
+    return basis.coordinates(centred)

@@ -19,6 +19,12 @@ ALIASED = 1e-13
 OFF_THE_SPAN = 1e-9
 # A column whose values are beyond this size, or below its reciprocal, is rescaled before squaring.
 EXTREME_SIZE = 1e50
+# Coded columns are used as given up to this condition, since orthogonalising makes them dense. The
+# normal equations then keep nine digits, and each further step of a fit restores the rest.
+CODED_CONDITION = 3e3
+# A dummy is aliased if the others leave less than this share of its sum of squares. Otherwise they
+# leave about one row's worth or more.
+DUMMY_ROUNDING = 1e-12
 
 # Newton's method.
 

@@ -6,16 +6,19 @@ the gradient of ``v``'s losses. The metric is then a U-statistic, and every sum 
 that its moments need is a product of small matrices.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvglm._common.arrays import Floats
+from cvglm._common.arrays import Floats, chunks
 from cvglm._glm.linalg import row_dots
 from cvglm._metrics.uncertainty import Contributions
 from cvglm._splits.splits import Splits
+
+_MOST_UNITS = 4096  # for a matrix over their pairs, which then takes 134 MB
 
 
 class Dependence(NamedTuple):
@@ -26,21 +29,43 @@ class Dependence(NamedTuple):
 
 @dataclass(frozen=True)
 class Influence:
-    """One model's ``h[u, v] = displacements[:, u] @ gradients[:, v]``. Both are (p, units)."""
+    """One model's ``h[u, v] = displacements[:, u] @ gradients[:, v]``. Both are (p, units).
 
-    displacements: Floats
-    gradients: Floats
+    Those of a coded design are sparse, and to keep them so they are not yet whitened. The whitened
+    coordinates come in parts: ``part.T @ displacements`` for each part of ``whitening``.
+    """
+
+    displacements: Any
+    gradients: Any
     excess: float  # the metric on new rows, less what it would be with endless training rows
+    whitening: tuple[Any, ...] = ()
 
     @classmethod
     def none(cls, unit_count: int) -> "Influence":
         """Of a model with no coefficient that a unit could move a little."""
         return cls(np.empty((0, unit_count)), np.empty((0, unit_count)), 0.0)
 
+    def _whitened(self, values: Any) -> list[Any]:
+        return [part.T @ values for part in self.whitening] or [values]
+
+    def _pairs(self, first: Any, second: Any) -> Iterator[tuple[Any, Any]]:
+        return zip(self._whitened(first), self._whitened(second), strict=True)
+
     @cached_property
-    def _on_itself(self) -> Floats:
+    def on_itself(self) -> Floats:
         """(units,): the diagonal of ``h``, which sums over pairs leave out."""
-        return row_dots(self.displacements.T, self.gradients.T)
+        if not self.whitening:
+            return row_dots(self.displacements.T, self.gradients.T)
+        diagonal = np.zeros(self.gradients.shape[1])
+        for units in chunks(len(diagonal)):
+            for d, g in self._pairs(self.displacements[:, units], self.gradients[:, units]):
+                diagonal[units] += np.ravel((d * g).sum(axis=0))
+        return diagonal
+
+    @cached_property
+    def _matrix(self) -> Any:
+        """(units, units): ``h`` itself."""
+        return sum(d.T @ g for d, g in self._pairs(self.displacements, self.gradients))
 
     @cached_property
     def _covariance(self) -> float:
@@ -48,18 +73,18 @@ class Influence:
 
     def _covariance_with(self, other: "Influence") -> float:
         """The sum of ``h[u, v] * other.h[v, u]`` over pairs of different units."""
-        if self.gradients.shape[1] < min(len(self.gradients), len(other.gradients)):
-            forth = self.displacements.T @ self.gradients  # (units, units)
-            back = forth if other is self else other.displacements.T @ other.gradients
-        else:
-            forth = self.displacements @ other.gradients.T  # (p, other's p)
-            back = forth if other is self else other.displacements @ self.gradients.T
-        return float(np.sum(forth * back.T) - self._on_itself @ other._on_itself)
+        (p, units), diagonal = self.gradients.shape, self.on_itself @ other.on_itself
+        if units < min(p, other.gradients.shape[0], _MOST_UNITS):
+            return float((self._matrix * other._matrix.T).sum() - diagonal)
+        forth = self.displacements @ other.gradients.T  # (p, other's p)
+        back = forth.T if other is self else self.gradients @ other.displacements.T
+        parts = (pair for f, b in self._pairs(forth, back) for pair in other._pairs(f.T, b.T))
+        return float(sum((f * b).sum() for f, b in parts) - diagonal)
 
     def _skew(self, deviations: Floats) -> float:
         """Minus the sum of ``deviations[u] * h[u, v] * deviations[v]`` over such pairs."""
-        all_pairs = (self.displacements @ deviations) @ (self.gradients @ deviations)
-        return float(self._on_itself @ deviations**2 - all_pairs)
+        sums = self._pairs(self.displacements @ deviations, self.gradients @ deviations)
+        return float(self.on_itself @ deviations**2 - sum(d @ g for d, g in sums))
 
     def dependence(
         self, contributions: Contributions, less: "Influence | None" = None

@@ -104,10 +104,11 @@ class Model:
         relearned: set[Expression] | None = None,
         *,
         as_written: bool = False,
+        may_code: bool = False,
     ) -> tuple[Problem, Coding]:
         """Arrays for all rows. See ``Design.matrices``."""
         matrices = self.design.matrices(
-            training, relearned, any_basis=not (as_written or self.ridge)
+            training, relearned, any_basis=not (as_written or self.ridge), may_code=may_code
         )
         response = self.response
         if matrices.response is not self.design.values[self.design.response]:

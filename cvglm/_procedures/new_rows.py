@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from cvglm._common.arrays import Bools, Floats
+from cvglm._common.coded import Matrix, row_sizes
 from cvglm._common.wording import counted, show
 from cvglm._data.frame import Frame
 from cvglm._formula import Expression, at_new_rows
 from cvglm._glm.basis import Basis
+from cvglm._glm.coded_basis import CodedBasis
 from cvglm._glm.problem import Problem
 from cvglm._glm.single import Fit
 from cvglm._procedures.exposure import check_exposure, log_exposure
@@ -30,7 +32,7 @@ class Equation:
 
     def columns(
         self, frame: Frame, part: slice = slice(None), *, refuses_unseen: bool
-    ) -> tuple[Floats, Floats]:
+    ) -> tuple[Matrix, Floats]:
         """The (m, p) design at new rows, and the formula's offset. See ``at_new_rows``."""
         model = self.model
         return at_new_rows(
@@ -39,17 +41,18 @@ class Equation:
             frame,
             self.relearned,
             any_basis=not model.ridge,
+            as_codes=isinstance(self.fit.basis, CodedBasis),
             refuses_unseen=refuses_unseen,
             part=part,
         )
 
-    def predictor(self, X: Floats, offset: Floats) -> Floats:
+    def predictor(self, X: Matrix, offset: Floats) -> Floats:
         """(m,): NaN at a row that is incomplete, or whose prediction the fit leaves open."""
         if not len(X):
             return offset
         unused = np.zeros(len(X))
         problem = Problem(X, unused, unused, offset, np.zeros(X.shape[1]), self.fit.family, None)
-        is_open = np.isnan(X).any(axis=1) | np.isnan(offset) | self.fit.basis.unseen(X)
+        is_open = np.isnan(row_sizes(X)) | np.isnan(offset) | self.fit.basis.unseen(X)
         return np.where(is_open, np.nan, self.fit.predictor(problem))
 
     def coordinates(self, X: Floats, whitening: Floats) -> Floats:
@@ -101,9 +104,9 @@ def new_offset(model: Model, frame: Frame) -> Floats:
     return total
 
 
-def check_determined(basis: Basis, X: Floats, frame: Frame) -> None:
+def check_determined(basis: Basis, X: Matrix, frame: Frame) -> None:
     """Refuse the complete rows whose prediction the fit's own rows leave open."""
-    is_open = basis.unseen(X) & ~np.isnan(X).any(axis=1)
+    is_open = basis.unseen(X) & ~np.isnan(row_sizes(X))
     if is_open.any():
         raise CVGLMError(
             f"Cannot predict {counted('row', frame.index[is_open])}. The fit has aliased "

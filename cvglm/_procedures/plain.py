@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cvglm._common.arrays import Bools, Ints
+from cvglm._common.coded import CodedMatrix
 from cvglm._common.wording import plural
 from cvglm._common.workers import Stage, Workers
 from cvglm._formula import Coding, Expression
-from cvglm._glm.basis import disjoint_columns
+from cvglm._formula.memory import MOST_CELLS, MOST_COLUMNS, dense_bytes, has_room_for
+from cvglm._glm.basis import disjoint_columns, find_basis
 from cvglm._glm.dispatch import fit_model
 from cvglm._glm.linalg import rank
 from cvglm._glm.problem import Problem
@@ -18,6 +20,7 @@ from cvglm._glm.shortcuts.rolling.plan import segments, solve_windows, work_per_
 from cvglm._procedures.model import Model
 from cvglm._procedures.new_rows import Equation
 from cvglm._procedures.procedure import Batch, Fitted, Procedure, Shortcut
+from cvglm._procedures.refits import WarmRefits
 from cvglm._procedures.sharing import relearned_expressions, rows_with_new_levels, sharing_groups
 from cvglm._splits.partition import Partition
 from cvglm._splits.splits import Splits
@@ -26,6 +29,9 @@ from cvglm.exceptions import CVGLMError
 
 _ROWS_FOR_CELLS = 300  # below this, looking for a factor's dummies costs more than it saves
 _FITS_PER_DESIGN = 3  # a design with its fit and anchor costs about this many single fits
+# A coded refit costs, for each row, as much as this many of the dense set-up's cross-products.
+_PRODUCTS_PER_REFIT, _FEWEST_DENSE_SPLITS = 500, 50
+_MOST_DENSE_COLUMNS = 400  # with more, a split's passes over dense rows cost more than its refit
 
 
 @dataclass(frozen=True)
@@ -39,16 +45,16 @@ class Plain(Procedure):
                 "A split trains on no row with a positive weight, so there is nothing to fit. "
                 "Drop the rows with no weight."
             )
-        problem, coding = self.fixed_design or self.model.problem(training)
+        problem, coding = self.fixed_design or self.model.problem(training, may_code=True)
         return Fitted(self.model, training, problem, coding, fit_model(problem, training))
 
     def on_rows(self, rows: Bools | Ints) -> "Plain":
         return Plain(self.model.on_rows(rows))
 
     def fit_all_rows(self, splits: Splits) -> Fitted:
-        problem, coding = self.model.problem()
+        problem, coding = _problem_for(self.model, splits)
         most_rows, columns = int(splits.training_sizes.max()), problem.X.shape[1]
-        if not self.model.ridge and columns > most_rows and rank(problem.X) > most_rows:
+        if not self.model.ridge and columns > most_rows and _rank(problem) > most_rows:
             more = "a larger K" if splits.is_partition else "more training rows"
             raise CVGLMError(
                 f"Too few rows: each fold trains on at most {most_rows} of the {self.model.n} "
@@ -59,6 +65,8 @@ class Plain(Procedure):
 
     def shortcut(self, whole: Fitted, splits: Splits) -> Shortcut:
         relearned = relearned_expressions(self.model.design, is_penalised=self.model.ridge > 0)
+        if isinstance(whole.problem.X, CodedMatrix):
+            return _ByDesign(self.model, relearned) if relearned else WarmRefits(whole)
         if isinstance(splits, Windows):
             return _AlongWindows(self.model, relearned, work_per_row(whole.problem))
         return _ByDesign(self.model, relearned) if relearned else _FromFullFit(whole)
@@ -72,11 +80,44 @@ class Plain(Procedure):
         design = self.model.design
         if design.power_series or any(expression.learning for expression in design.values):
             return self
-        return replace(self, fixed_design=self.model.problem())
+        return replace(self, fixed_design=self.model.problem(may_code=True))
+
+
+def _problem_for(
+    model: Model,
+    splits: Splits,
+    training: Bools | None = None,
+    relearned: set[Expression] | None = None,
+) -> tuple[Problem, Coding]:
+    """Coded if it has a large factor, unless these splits are quicker to solve when it is dense."""
+    problem, coding = model.problem(training, relearned, may_code=True)
+    if isinstance(problem.X, CodedMatrix) and _is_quicker_dense(problem, splits):
+        return model.problem(training, relearned)
+    return problem, coding
+
+
+def _is_quicker_dense(problem: Problem, splits: Splits) -> bool:
+    """A dense design costs much to set up, but very many splits can then share its work."""
+    (n, p), family = problem.X.shape, problem.family
+    if splits.count < max(_FEWEST_DENSE_SPLITS, p * p / _PRODUCTS_PER_REFIT):
+        return False
+    needs_few_passes = family.is_linear and splits.is_partition
+    if p > _MOST_DENSE_COLUMNS and not (
+        needs_few_passes or family.estimates_theta or splits.is_leave_one_out
+    ):
+        return False
+    return p <= MOST_COLUMNS and n * p <= MOST_CELLS and has_room_for(2 * dense_bytes(n, p))
+
+
+def _rank(problem: Problem) -> int:
+    if isinstance(problem.X, CodedMatrix):
+        return len(find_basis(problem, np.ones(len(problem.y))).kept)
+    return rank(problem.X)
 
 
 def _fit_for_shortcut(model: Model, problem: Problem, coding: Coding, splits: Splits) -> Fitted:
     has_cells = splits.is_leave_one_out and not problem.family.is_linear
+    has_cells &= not isinstance(problem.X, CodedMatrix)
     leading = disjoint_columns(problem.X) if has_cells and model.n >= _ROWS_FOR_CELLS else None
     everyone = np.ones(model.n, dtype=bool)
     return Fitted(model, everyone, problem, coding, fit_model(problem, everyone, leading), leading)
@@ -123,8 +164,10 @@ class _ByDesign(Shortcut):
         self, splits: Splits, which: Ints, workers: Workers, *, is_precise: bool
     ) -> Iterator[Batch]:
         model, training = self.model, splits.training_mask(which[0])
-        problem, coding = model.problem(training, self.relearned)
+        problem, coding = _problem_for(model, splits, training, self.relearned)
         whole = _fit_for_shortcut(model, problem, coding, splits)
+        if isinstance(problem.X, CodedMatrix):
+            return WarmRefits(whole).solve(splits, which, workers, is_precise=is_precise)
         shortcut = _FromFullFit(whole, training, self.relearned)
         return shortcut.solve(splits, which, workers, is_precise=is_precise)
 

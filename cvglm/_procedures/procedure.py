@@ -51,7 +51,8 @@ class Fitted:
 
     def unseen(self, rows: Ints) -> Ints:
         """Those of ``rows`` whose prediction the training rows leave open."""
-        return rows[self.fit.basis.unseen(self.problem.X[rows])] if self.aliased else rows[:0]
+        basis = self.fit.basis
+        return rows[basis.unseen(self.problem.X[rows])] if basis.null.size else rows[:0]
 
     @property
     def aliased(self) -> list[str]:
@@ -89,6 +90,8 @@ class Batch:
 
         Each counts ``n_params`` coefficients against its degrees of freedom, or else its own.
         """
+        if self.fits.dispersions is not None:
+            return self
         if (single := self.single) is not None:
             dispersions = np.array([single.dispersion_with(n_params or len(single.fit.basis.kept))])
         else:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from cvglm._common.arguments import is_number
 from cvglm._common.arrays import Floats
+from cvglm._common.coded import row_sizes
 from cvglm._common.wording import counted, show, warn
 from cvglm._data.frame import Frame
 from cvglm._procedures.new_rows import Equation, as_new_table, check_determined, new_offset
@@ -39,7 +40,7 @@ def _means(validation: Validation, frame: Frame) -> Floats:
     whole = validation.procedure.fit_all_rows(validation.draw.repeats[0])
     equation, family = Equation(whole.model, whole.fit), whole.fit.family
     X, offset = equation.columns(frame, refuses_unseen=True)
-    if (is_infinite := np.isinf(X).any(axis=1)).any():
+    if (is_infinite := np.isinf(row_sizes(X))).any():
         raise CVGLMError(
             f"Cannot predict {counted('row', frame.index[is_infinite])}, where a term of the "
             "formula is infinite. Drop those rows or correct the values."

@@ -12,10 +12,9 @@ from cvglm._formula.functions import settings
 from cvglm._formula.functions.registry import builtin
 from cvglm._formula.functions.training import Training
 from cvglm._formula.functions.values import as_numbers, check_lengths, is_logical, is_single, items
-from cvglm._formula.memory import check_memory
+from cvglm._formula.memory import MOST_COLUMNS, check_memory
 from cvglm.exceptions import CVGLMError
 
-MOST_COLUMNS = 10_000
 HIGHEST_DEGREE = 50
 
 # R takes a lone extra argument as the degree whatever its name, so these spellings work there.

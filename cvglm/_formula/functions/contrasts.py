@@ -11,10 +11,10 @@ from patsy.contrasts import code_contrast_matrix
 from cvglm._common.arrays import Floats
 from cvglm._data.columns import Factor, missing
 from cvglm._formula.functions import settings
-from cvglm._formula.functions.bases import MOST_COLUMNS
 from cvglm._formula.functions.factors import with_given_levels
 from cvglm._formula.functions.registry import Argument, builtin
 from cvglm._formula.functions.values import as_levels, described, is_single, items
+from cvglm._formula.memory import MOST_COLUMNS
 from cvglm.exceptions import CVGLMError
 
 _R_NAMES = ("treatment", "sum", "helmert", "poly", "SAS")
