@@ -10,7 +10,8 @@ from pair_problems import binary, fits_without
 
 from cvglm._common.workers import Workers
 from cvglm._glm.dispatch import fit_model
-from cvglm._glm.shortcuts.pairs import identical, refine, sweep
+from cvglm._glm.shortcuts.identical import representatives
+from cvglm._glm.shortcuts.pairs import refine, sweep
 from cvglm._glm.shortcuts.pairs.from_fit import PairsFromFit
 from cvglm._glm.shortcuts.pairs.iterate import iterated_orders
 from cvglm._glm.shortcuts.pairs.left_out import LeftOutPairs
@@ -146,5 +147,5 @@ def test_rows_that_leave_along_one_line_are_ordered_and_along_two_are_tied():
 
 
 def test_rows_are_not_merged_for_sharing_a_rounded_key():
-    found = identical.representatives([np.ones(4), np.array([0, 1e-30, 1, 1])])
+    found = representatives([np.ones(4), np.array([0, 1e-30, 1, 1])])
     assert found[0] != found[1] and found[2] == found[3]

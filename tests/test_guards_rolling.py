@@ -210,6 +210,21 @@ def test_what_the_polynomial_cannot_certify_is_not_solved(flaw, monkeypatch):
     assert solved.tolist() == [flaw == "none"] * 2
 
 
+@pytest.mark.parametrize(("error", "is_start"), [(1.0, True), (np.inf, False)])
+def test_a_root_beyond_the_polynomials_radius_is_no_start(error, is_start, monkeypatch):
+    starts, by_passes = [], stretch._Block._by_passes
+
+    def record(self, wanted, start):
+        starts.append(start)
+        return by_passes(self, wanted, start)
+
+    monkeypatch.setattr(stretch._Block, "_by_passes", record)
+    monkeypatch.setattr(ScorePolynomial, "error", lambda self, D: np.full(D.shape[1], error))
+    anchor = anchor_of("poisson", awkward("poisson", 300))
+    stretch.solve_stretch(anchor, windows_of(300, 298), np.ones(2, dtype=bool), 3)
+    assert np.isfinite(starts).any() == is_start
+
+
 def test_the_polynomial_has_no_bound_beyond_its_radius():
     anchor = anchor_of("poisson", awkward("poisson", 20))
     errors = ScorePolynomial(anchor, 3).error(np.array([[0.49, 0.51]]) / anchor.sensitivity[0])

@@ -361,6 +361,14 @@ def test_coefficients_that_are_not_finite_lose_every_comparison():
     assert objective.at(np.full(3, np.nan)).value == np.inf
 
 
+@pytest.mark.parametrize("size", [np.nan, np.inf])
+def test_a_step_that_is_not_finite_is_not_taken(size):
+    problem, _ = level_of_zeros("poisson")
+    objective = TrainingSet.select(problem, problem.weights > 0, None).objective
+    point, step = objective.at(np.zeros(3)), np.full(3, size)
+    assert objective.advance(point, step, objective.move(point, step)) is None
+
+
 # The columns.
 
 
