@@ -11,7 +11,8 @@ from pair_problems import binary, fits_without
 from cvglm._common.workers import Workers
 from cvglm._glm.dispatch import fit_model
 from cvglm._glm.shortcuts.identical import representatives
-from cvglm._glm.shortcuts.pairs import refine, sweep
+from cvglm._glm.shortcuts.pairs import bound, refine, sweep
+from cvglm._glm.shortcuts.pairs import from_fit as from_fit_module
 from cvglm._glm.shortcuts.pairs.from_fit import PairsFromFit
 from cvglm._glm.shortcuts.pairs.iterate import iterated_orders
 from cvglm._glm.shortcuts.pairs.left_out import LeftOutPairs
@@ -94,6 +95,53 @@ def test_the_ball_allows_for_the_anchors_own_error():
     vars(influence.anchor)["gradient"] = np.array([0.01, 0])
     sizes = influence.sizes.at(np.arange(100))
     assert influence.ball(sizes, sizes).radius.min() >= 0.01
+
+
+@pytest.mark.parametrize(("leverage", "is_proved"), [(0.4, True), (0.49999, False)])
+def test_there_is_no_ball_where_the_pair_leaves_a_singular_hessian(leverage, is_proved):
+    data, sizes = binary(20), bound.Sizes(1.0, leverage, 0.0, 0.0, 0.0)
+    influence = from_fit(data.y, data.a, family="gaussian").influence
+    assert np.isfinite(influence.ball(sizes, sizes).radius) == is_proved
+
+
+def test_a_score_stays_within_its_bound_of_a_line():
+    data = binary(100, slope=2)
+    anchor = from_fit(data.y, data.a).influence.anchor
+    moves = np.linspace(-RANGE, RANGE, 10)[:, None] * anchor.linear_range
+    line = anchor.score - anchor.curvature * moves
+    misses = np.abs(anchor.family.score(anchor.y, anchor.eta + moves) - line)
+    assert np.all(misses <= bound._nonlinear_parts(anchor)[1] * moves**2)
+
+
+@pytest.mark.parametrize("row", [0, 1, 2, 3], ids=["alone", "separated", "alone in x", "ordinary"])
+def test_the_fit_without_a_row_beside_separated_rows_is_the_cold_one(row):
+    data, training = (
+        binary(40).assign(y=lambda d: np.r_[1, 0, 0.5, d.y[3:-1], 0]),
+        np.arange(40) != row,
+    )
+    level, x = np.isin(data.index, [1, 39]), np.isin(data.index, [1, 2])
+    whole = from_fit(data.y, data.a, data.index == 0, level, x)
+    found = whole.without(row, np.arange(40))
+    cold = fit_model(found.problem, training)
+    np.testing.assert_array_equal(found.is_unseen, cold.basis.unseen(found.problem.X))
+    np.testing.assert_allclose(
+        *(fit.predictor(found.problem) for fit in (found.fit, cold)), atol=1e-9
+    )
+
+
+@pytest.mark.parametrize(("link", "is_warm"), [("logit", True), ("cauchit", False)])
+def test_the_fit_without_a_row_starts_cold_if_there_may_be_several_maxima(
+    link, is_warm, monkeypatch
+):
+    starts, data = [], binary(1500)
+
+    def record(problem, training, start=None):
+        starts.append(start is not None)
+        return fit_model(problem, training, start=start)
+
+    monkeypatch.setattr(from_fit_module, "fit_model", record)
+    from_fit(data.y, data.a, family=f"binomial(link={link})").without(0, np.arange(1, 5))
+    assert starts == [is_warm]
 
 
 def test_a_pair_that_alone_spans_a_column_gets_no_order():

@@ -1,5 +1,7 @@
 """The leave-pair-out AUC: against a brute force in numpy, and against refitting each pair."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import patsy
@@ -8,7 +10,8 @@ from pair_problems import binary, wins_by_brute_force, with_narrow_gaps
 from problems import quietly
 
 from cvglm import CVGLMError, compare_models, cv_glm
-from cvglm._procedures.plain import work_of_fits
+from cvglm._glm.single import Status
+from cvglm._procedures.plain import Plain, work_of_fits
 from cvglm._validation import pair_out
 from cvglm._validation.pairs import tallying
 
@@ -111,9 +114,28 @@ def test_narrow_gaps_keep_their_signs(link, n, method):
     assert_has_wins(pairs, wins, data.y, 1 - data.y)
 
 
-@pytest.mark.parametrize("family", ["binomial(link=cauchit)", "gaussian", "poisson", "negbin"])
+@pytest.mark.parametrize("family", ["binomial(link=cauchit)", "gaussian", "poisson"])
 def test_other_families(family):
-    assert_pairs_are_naive(binary(14 if family == "negbin" else 20, 7), "y ~ a + b", family)
+    assert_pairs_are_naive(binary(20, 7), "y ~ a + b", family)
+
+
+def test_each_pair_has_its_own_theta(refits):
+    data = binary(10, 7)
+    pairs_of(data, "y ~ a", "negbin")
+    assert len(refits) == data.y.sum() * (1 - data.y).sum()
+
+
+def test_a_pair_whose_fit_fails_is_named(monkeypatch):
+    fit = Plain.fit
+
+    def fails_without_two(self, training):
+        fitted = fit(self, training)
+        status = Status.FAILED if (~training).sum() == 2 else fitted.fit.status
+        return replace(fitted, fit=replace(fitted.fit, status=status))
+
+    monkeypatch.setattr(Plain, "fit", fails_without_two)
+    with pytest.raises(CVGLMError, match="no maximum.*all but 2 rows"):
+        pairs_of(binary(20), "y ~ a", method="naive")
 
 
 def test_a_falling_link_ranks_by_the_mean():
@@ -138,6 +160,27 @@ def test_a_falling_link_ranks_by_the_mean():
 def test_a_formula_learns_without_the_pair(terms, options, digits):
     data = binary(24, 9).assign(a=lambda d: (3 * d.a).round(digits))
     assert_pairs_are_naive(data, f"y ~ {terms}", **options)
+
+
+def test_equal_rows_are_not_interchangeable_for_a_function_that_sees_their_order():
+    class FromFirstRow:
+        def memorize_chunk(self, x):
+            self.centre = np.asarray(x)[0]
+
+        def memorize_finish(self):
+            pass
+
+        def transform(self, x):
+            return np.abs(x - self.centre)
+
+    data = binary(24, 9, slope=1).assign(a=lambda d: d.index % 2 * 1.0)
+    context = {"from_first": patsy.stateful_transform(FromFirstRow)}
+    assert_pairs_are_naive(data, "y ~ from_first(a) - 1", context=context)
+
+
+def test_a_gap_that_is_only_rounding_is_a_tie_though_no_fit_can_change_it():
+    data = pd.DataFrame({"y": [1, 0] * 5, "o": [5e-10, 0] * 5})
+    assert pairs_of(data, "y ~ 0 + offset(o)").auc == 0.5
 
 
 def with_levels(data, **responses):

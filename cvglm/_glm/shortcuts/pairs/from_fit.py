@@ -79,7 +79,5 @@ class PairsFromFit:
             finite = fit_model(problem, training & stays, start=fit.finite)
             old, new = fit.finite.basis, finite.basis
             if finite.status == Status.CONVERGED and np.array_equal(old.kept, new.kept):
-                found = replace(fit, finite=finite)
-                if np.array_equal(found.directions(problem.X), fit.directions(problem.X)):
-                    return found
+                return replace(fit, finite=finite)
         return fit_model(problem, training)
