@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ from cvglm._glm.shortcuts.pairs.order import gaps_under
 from cvglm._glm.shortcuts.pairs.tally import all_pairs
 from cvglm._glm.shortcuts.passes import ExactRows
 from cvglm._glm.shortcuts.taylor import RANGE
+from cvglm._validation.pairs import designs
 
 
 @pytest.fixture(autouse=True)
@@ -197,3 +199,13 @@ def test_rows_that_leave_along_one_line_are_ordered_and_along_two_are_tied():
 def test_rows_are_not_merged_for_sharing_a_rounded_key():
     found = representatives([np.ones(4), np.array([0, 1e-30, 1, 1])])
     assert found[0] != found[1] and found[2] == found[3]
+
+
+@pytest.mark.parametrize("n", [8, 9, 10, 11])
+@pytest.mark.parametrize("share", [0, 0.3, 0.5, 1])
+def test_pairs_from_the_same_sides_learn_the_same_quantile(n, share):
+    x, learned = np.r_[np.arange(n) ** 2.0, np.nan], {}
+    sides = designs._sides(x, np.array([share]))
+    for pair in combinations(range(n + 1), 2):
+        quantile = np.nanquantile(np.delete(x, pair), share)
+        assert learned.setdefault(tuple(sides.take(pair)), quantile) == quantile

@@ -114,6 +114,19 @@ def test_narrow_gaps_keep_their_signs(link, n, method):
     assert_has_wins(pairs, wins, data.y, 1 - data.y)
 
 
+def test_a_narrow_gap_is_not_ordered_by_a_fit_that_has_only_converged(monkeypatch):
+    data, fit = binary(16, 6), Plain.fit
+    X = np.asarray(patsy.dmatrix("a", data))
+    data, _ = with_narrow_gaps(data, X, np.array([0.0]))
+
+    def rough(self, training):
+        fitted = fit(self, training)
+        return replace(fitted, fit=replace(fitted.fit, beta=fitted.fit.beta + 5e-8))
+
+    monkeypatch.setattr(Plain, "fit", rough)
+    assert np.nansum(pairs_of(data, "y ~ a", offset="o", method="naive").success_ties) > 0
+
+
 @pytest.mark.parametrize("family", ["binomial(link=cauchit)", "gaussian", "poisson"])
 def test_other_families(family):
     assert_pairs_are_naive(binary(20, 7), "y ~ a + b", family)
@@ -173,9 +186,10 @@ def test_equal_rows_are_not_interchangeable_for_a_function_that_sees_their_order
         def transform(self, x):
             return np.abs(x - self.centre)
 
-    data = binary(24, 9, slope=1).assign(a=lambda d: d.index % 2 * 1.0)
+    # Only a pair with the first row has its centre at 1, where the two ends look alike.
+    data = binary(24, 9).assign(a=lambda d: d.index % 3 * 1.0)
     context = {"from_first": patsy.stateful_transform(FromFirstRow)}
-    assert_pairs_are_naive(data, "y ~ from_first(a) - 1", context=context)
+    assert_pairs_are_naive(data, "y ~ from_first(a)", context=context)
 
 
 def test_a_gap_that_is_only_rounding_is_a_tie_though_no_fit_can_change_it():
