@@ -16,6 +16,9 @@ from cvglm._selection.refits import Refits
 from cvglm._selection.training_sets import TrainingSets
 
 _ELEMENTS_AT_ONCE = 4 * TILE  # of the stacked designs
+# The bounds allow for the Newton step that is still to come. For one set they are as wide as its
+# cube. For many they are as wide as the step itself, and the sets' deviances lie close together.
+_ROUGH_STEP, _EXACT_STEP, _STEP_FOR_MANY = 0.05, 1e-3, 1e-6
 _EXACT = 1e-10  # a relative width: the middle of such an interval is right but for rounding
 _MANY_SETS = 200  # of one subset: they are quicker by the shortcuts of a plain fit than one by one
 
@@ -54,6 +57,12 @@ class Bounded(Evaluator):
         """Of the longest array that one column of one subset makes."""
         return max(len(self.rows.y), self.sets.count)
 
+    def fit(self, columns: Bools, start: Floats | None) -> Bounds:
+        """Of some subsets on all rows."""
+        tolerance = _ROUGH_STEP if self.sets.splits is None else _STEP_FOR_MANY
+        fits = fit_subsets(self.rows, columns, self.rows.weights, start, tolerance)
+        return Bounds(self.rows, fits, self.sets)
+
     def _parts(self, count: int, width: int) -> list[slice]:
         return list(chunks(count, _ELEMENTS_AT_ONCE // (max(width, 1) * self._length)))
 
@@ -89,11 +98,11 @@ class Bounded(Evaluator):
     ) -> tuple[Floats, Ints]:
         columns = self.terms.columns_of(subsets)
         deviances, ranks = np.full(len(places), np.nan), columns.sum(axis=1)
-        if self.sets.splits is not None:
+        if not self.rows.family.is_linear:  # whose first step is on all rows, and is its last
             whole = TrainingSets(self.sets.n)
             for part in self._parts(len(places), ranks.max()):
                 weights = self.rows.weights * self.sets.masks(places[part])
-                fits = fit_subsets(self.rows, columns[part], weights, start)
+                fits = fit_subsets(self.rows, columns[part], weights, start, _EXACT_STEP)
                 low, high = (end[:, 0] for end in Bounds(self.rows, fits, whole).intervals)
                 deviances[part] = np.where(high - low < _EXACT * high, (low + high) / 2, np.nan)
         if (left := np.isnan(deviances)).any():
@@ -105,8 +114,7 @@ class Bounded(Evaluator):
         sound = np.flatnonzero(~np.isnan(models.starts[:, 0]) & addable.any(axis=1))
         for own in (sound[part] for part in self._parts(len(sound), len(self.rows.columns))):
             columns = self.terms.columns_of(models.subsets[own])
-            fits = fit_subsets(self.rows, columns, self.rows.weights, models.starts[own[0]])
-            bounds = Bounds(self.rows, fits, self.sets)
+            bounds = self.fit(columns, models.starts[own[0]])
             gains[own] = bounds.gains(self.terms, addable[own], wanted[own])
         return gains
 
@@ -118,13 +126,12 @@ def _start_from(near: Deviances | None) -> Floats | None:
 def _bound(bounded: Bounded, task: tuple[Bools, Bools, Floats | None]) -> Deviances:
     (subsets, wanted, start), terms, rows = task, bounded.terms, bounded.rows
     columns = terms.columns_of(subsets)
-    fits = fit_subsets(rows, columns, rows.weights, start)
-    bounds = Bounds(rows, fits, bounded.sets)
+    bounds = bounded.fit(columns, start)
     low, high = bounds.intervals
     statistics = bounds.wald_statistics(terms)
     rises = np.where(terms.widths > 0, bounds.rises(statistics, wanted), -np.inf)
     starts = np.zeros((len(subsets), len(rows.columns)))
-    starts[np.arange(len(subsets))[:, None], fits.places] = fits.beta
+    starts[np.arange(len(subsets))[:, None], bounds.fits.places] = bounds.fits.beta
     is_unsound = ~np.isfinite(low).any(axis=1)
     starts[is_unsound] = statistics[is_unsound] = np.nan
     ranks = np.broadcast_to(columns.sum(axis=1)[:, None], low.shape).astype(np.int32)

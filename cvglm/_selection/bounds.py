@@ -24,6 +24,7 @@ from cvglm._selection.training_sets import TrainingSets
 
 # The floor has a minimum only if g L is below 1. At this value the minimum is within 2.6 g.
 _STEEPEST, _FURTHEST = 0.9, 2.6
+_SLOW_ENOUGH = 0.4  # if no row's curvature changes faster, their average is not worth finding
 _ROUNDING = 1e-12  # of a deviance, relative, for each unit of variance inflation
 
 
@@ -50,11 +51,12 @@ class Bounds:
         changes = np.maximum(np.abs(np.log(below / at)), np.abs(np.log(above / at)))
         return np.where((below == 0) & (above == 0), 0, changes / moves), moves
 
-    def _radius(self, squared_norms: Floats) -> Floats | float:
+    @cached_property
+    def _radius(self) -> Floats | float:
         """(B, 1): the longest step over which the rates hold."""
         if self.rows.family.is_linear or (moves := self._rates[1]) is None:
             return np.inf
-        return (moves / np.sqrt(squared_norms)).min(axis=1, keepdims=True)
+        return (moves / np.sqrt(self.fits.squared_norms)).min(axis=1, keepdims=True)
 
     @cached_property
     def _drift(self) -> tuple[Floats | float, Floats | float]:
@@ -63,13 +65,12 @@ class Bounds:
             return 0.0, 0.0
         fits = self.fits
         speeds = self._rates[0] * np.sqrt(fits.squared_norms)
+        fastest = speeds.max(axis=1, keepdims=True)
+        if fastest.max() < _SLOW_ENOUGH:
+            return fastest, fastest
         weighted = fits.Z * np.sqrt(speeds * fits.curvature)[:, None]
         row_sums = np.abs(weighted @ weighted.swapaxes(1, 2)).sum(axis=2)  # Gershgorin's bound
-        return row_sums.max(axis=1, keepdims=True), speeds.max(axis=1, keepdims=True)
-
-    @cached_property
-    def _own_radius(self) -> Floats | float:
-        return np.inf if self.rows.family.is_linear else self._radius(self.fits.squared_norms)
+        return np.minimum(row_sums.max(axis=1, keepdims=True), fastest), fastest
 
     def _remaining(self, squared_norms: Floats) -> Floats:
         """(B, m): one less the left-out leverages, which bounds the Hessian's least eigenvalue."""
@@ -106,8 +107,9 @@ class Bounds:
         at_fit, gain = self.sets.sums(self.fits.deviances), least**2
         if not self.rows.family.is_linear:
             gain *= np.fmax(1 - drift * least * np.exp(speed * least / root) / 3, 0)
-        low = at_fit - _most_gain(most, drift, self._own_radius * root) - self._rounding
+        low = at_fit - _most_gain(most, most * drift) - self._rounding
         is_sound = (remaining > LEAST_EIGENVALUE) & (self.fits.inflation < MOST_INFLATION)[:, None]
+        is_sound &= _FURTHEST * most <= self._radius * root
         return np.where(is_sound, low, np.nan), at_fit - gain + self._rounding
 
     def wald_statistics(self, terms: TermColumns) -> Floats:
@@ -133,7 +135,7 @@ class Bounds:
         _, most, remaining = self._gradients
         slope = np.where(wanted, most, 0).max(axis=1, keepdims=True)
         root = np.sqrt(np.where(wanted, remaining, 1).min(axis=1, keepdims=True))
-        distances = root * np.minimum(np.sqrt(wald_statistics), self._own_radius)
+        distances = root * np.minimum(np.sqrt(wald_statistics), self._radius)
         # This is below 2 (exp(-x) + x - 1) / x**2 at x = L t, and does not cancel.
         bending = 1 / (1 + self._drift[0] / root**3 * distances / 2)
         rises = slope**2 - 2 * slope * distances + distances**2 * bending
@@ -155,16 +157,19 @@ class Bounds:
         squared_norms = fits.squared_norms + squares.max(axis=1)
         remaining = np.where(wanted, self._remaining(squared_norms), 1).min(axis=1, keepdims=True)
         left_out = sets.left_out_sums(np.abs(fits.score) * np.sqrt(squared_norms))
-        slopes = np.sqrt(statistics) + fits.step_length[:, None]
-        slopes += np.where(wanted, left_out, 0).max(axis=1, keepdims=True)
-        drift: Floats | float = 0.0
+        own = np.sqrt(statistics)
+        slopes = own + (fits.step_length + np.where(wanted, left_out, 0).max(axis=1))[:, None]
+        steepness: Floats | float = 0.0
         if not self.rows.family.is_linear:
-            cubes = np.multiply(squares, np.sqrt(squares), out=squares)
-            of_terms = (cubes @ (self._rates[0] * fits.curvature)[:, :, None])[:, :, 0]
-            # Minkowski's inequality joins the drift in the model's columns to that in the term's.
-            drift = (self._drift[0] ** (2 / 3) + of_terms[:, terms.first_columns] ** (2 / 3)) ** 1.5
-        root = np.sqrt(remaining)
-        gains = _most_gain(slopes / root, drift / root**3, self._radius(squared_norms) * root)
+            # Here the direction of Newton's step is known. By duality the floor then needs only
+            # the largest change that the step makes to any row's log curvature.
+            rates, moves = self._rates
+            rates = rates if moves is None else np.maximum(rates, _STEEPEST * _FURTHEST / moves)
+            squares *= np.square(rates * np.ones_like(fits.eta))[:, None]
+            along_term = np.sqrt(squares.max(axis=2))[:, terms.first_columns]
+            along_any = (rates * np.sqrt(squared_norms)).max(axis=1, keepdims=True)
+            steepness = own * along_term + (slopes / remaining - own) * along_any
+        gains = _most_gain(slopes / np.sqrt(remaining), steepness)
         is_sound &= (remaining > LEAST_EIGENVALUE) & (fits.inflation < MOST_INFLATION)[:, None]
         gains = gains * (1 + _ROUNDING * MOST_INFLATION) + self._rounding
         return np.where(is_sound & np.isfinite(gains), gains, np.inf)
@@ -191,8 +196,6 @@ class Bounds:
         return residuals, is_sound
 
 
-def _most_gain(slopes: Floats, drift: Floats | float, radius: Floats | float) -> Floats:
+def _most_gain(slopes: Floats, steepness: Floats | float) -> Floats:
     """How far the floor lies below the deviance at the fit. Infinite if it has no minimum."""
-    steepness = slopes * drift
-    has_minimum = (steepness <= _STEEPEST) & (_FURTHEST * slopes <= radius)
-    return np.where(has_minimum, slopes**2 / (1 - steepness / 2), np.inf)
+    return np.where(steepness <= _STEEPEST, slopes**2 / (1 - steepness / 2), np.inf)

@@ -61,12 +61,13 @@ class Criterion:
         """Minus twice the log likelihood, at R's estimate of the dispersion, plus the penalty."""
         if self._distribution is not None and not self._distribution.is_continuous:
             return deviances + self._penalties * ranks
-        dispersions = np.maximum(deviances, self._least_deviance) / self._row_counts
-        of_row = np.log(dispersions)
+        deviances = np.maximum(deviances, self._least_deviance)
+        scores = np.log(deviances)
         if self._distribution == Distribution.GAMMA:
-            errors = special.stirling_error(dispersions.ravel()).reshape(dispersions.shape)
-            of_row += 2 * np.nan_to_num(errors)
-        return self._row_counts * of_row + self._penalties * ranks
+            errors = special.stirling_error((deviances / self._row_counts).ravel())
+            scores += 2 * np.nan_to_num(errors).reshape(scores.shape)
+        scores *= self._row_counts
+        return scores if self.penalty == 0 else scores + self._penalties * ranks
 
     @property
     def steps_by_dispersion(self) -> bool:

@@ -11,9 +11,6 @@ from cvglm._glm.linalg import gram
 from cvglm._selection.columns import TermColumns
 
 _MOST_ITERATIONS = 12  # a fit that needs more is probably separated
-# On the squared length of the next step, over a small dispersion. The bounds allow for that step,
-# and are then as narrow as its cube.
-_CONVERGED = 1e-6
 _JITTER = 1e-13  # on a unit diagonal: it lets a singular Hessian through Cholesky's method
 MOST_INFLATION = 1e7  # a larger variance inflation factor leaves too few digits
 
@@ -88,8 +85,13 @@ class SubsetFits:
         return np.einsum("bqn,bqn->bn", self.Z, self.Z)
 
 
-def fit_subsets(rows: Rows, columns: Bools, weights: Floats, start: Floats | None) -> SubsetFits:
-    """``columns`` is (B, p), ``weights`` (n,) or (B, n), and ``start`` has p + 1 coefficients."""
+def fit_subsets(
+    rows: Rows, columns: Bools, weights: Floats, start: Floats | None, tolerance: float
+) -> SubsetFits:
+    """``columns`` is (B, p), ``weights`` (n,) or (B, n), and ``start`` has p + 1 coefficients.
+
+    ``tolerance`` is on the whitened length of the next step, over a small dispersion's root.
+    """
     family, p = rows.family, columns.shape[1]
     places = np.sort(np.where(columns, np.arange(p), p), axis=1)
     places = places[:, : max(1, columns.sum(axis=1).max())]
@@ -118,7 +120,7 @@ def fit_subsets(rows: Rows, columns: Bools, weights: Floats, start: Floats | Non
         if family.is_linear:
             break
         dispersion = np.einsum("bn,bn->b", score, score) / curvature.sum(axis=1)
-        is_moving = squared_length > _CONVERGED * np.minimum(dispersion, 1)
+        is_moving = squared_length > tolerance**2 * np.minimum(dispersion, 1)
         if not (is_moving & (inflation < MOST_INFLATION)).any():
             break
     deviances = family.deviance(rows.y, eta) * weights

@@ -121,8 +121,9 @@ class TermSearch(Selector):
 
         problem, coding = model.problem(training, self._relearned, as_written=True)
         places = {term: place for place, term in enumerate(self._terms)}
-        owners = [places.get(coding.term_of(column), -1) for column in range(problem.X.shape[1])]
-        columns = TermColumns(problem, np.array(owners, dtype=int), len(places))
+        widths = np.diff([0, *coding.term_stops])
+        owners = np.repeat([places.get(term, -1) for term in coding.terms], widths)
+        columns = TermColumns(problem, owners, len(places))
         evaluator: Evaluator
         if not keeps_its_columns(model.design):  # so any term may come to have any of them
             evaluator = Refits(problem_of, np.full(len(places), len(owners)), sets, workers)
