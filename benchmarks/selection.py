@@ -26,7 +26,7 @@ _REGSUBSETS = (
 
 
 def weak_terms(n: int, p: int, family: str, seed: int = 2027) -> pd.DataFrame:
-    """Correlated predictors, of which a third matter, a third are doubtful and a third are noise."""
+    """Correlated predictors, in thirds: strong, doubtful and useless."""
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n, p)) + 0.7 * rng.normal(size=(n, 1))
     sizes = np.resize([0.5, 2.5 / np.sqrt(n), 0], p) * rng.choice([-1, 1], p)

@@ -7,6 +7,7 @@ import numpy as np
 
 from cvglm._common.arrays import TILE, Bools, Floats, Ints, chunks
 from cvglm._common.workers import Stage, Workers
+from cvglm._families import Family
 from cvglm._selection.bounds import Bounds
 from cvglm._selection.columns import TermColumns
 from cvglm._selection.evaluator import Deviances, Evaluator
@@ -23,12 +24,16 @@ _EXACT = 1e-10  # a relative width: the middle of such an interval is right but 
 _MANY_SETS = 200  # of one subset: they are quicker by the shortcuts of a plain fit than one by one
 
 
+def has_bounds(family: Family, y: Floats) -> bool:
+    return not family.estimates_theta and family.is_convex_for(y)
+
+
 def quickest_evaluator(
     terms: TermColumns, hierarchy: Hierarchy, sets: TrainingSets, workers: Workers
 ) -> Evaluator:
     terms, family = terms.without_redundant(hierarchy), terms.problem.family
     refits = Refits(terms.problem_of, terms.widths, sets, workers)
-    if family.estimates_theta or not family.is_convex_for(terms.problem.y):
+    if not has_bounds(family, terms.problem.y):
         return refits
     rows = Rows.of(terms)
     if family.is_linear and sets.splits is None:

@@ -16,6 +16,7 @@ from cvglm._procedures.model import Model
 from cvglm._procedures.plain import work_of_fits
 from cvglm._procedures.selection.options import BestSubset, Search, penalty_of
 from cvglm._selection.best_subset import Exhaustive
+from cvglm._selection.bounded import has_bounds
 from cvglm._selection.criteria import Criterion
 from cvglm._selection.evaluator import Evaluator
 from cvglm._selection.hierarchy import Hierarchy
@@ -77,25 +78,33 @@ class Plan:
             return not self.lists_subsets
         return self.search.direction != "forward"
 
+    def _is_bounded(self, model: Model) -> bool:
+        return not self.is_naive and has_bounds(model.family, model.response.y)
+
+    def _fit_count(self, model: Model) -> float:
+        """Roughly how many subsets one search fits."""
+        kept = int(self.hierarchy.kept.sum())
+        free = len(self.hierarchy.kept) - kept
+        if self.lists_subsets:
+            return _subset_count(free, kept, self.sizes)
+        if isinstance(self.search, BestSubset):
+            return float(free * _GROWTH**free / 4)
+        steps = free if self._starts_from_all else max(self.sizes or [_USUAL_FORWARD_STEPS])
+        return min(steps, free) * (2 if self._is_bounded(model) else free / 2)
+
     def work(self, model: Model, rows: int) -> float:
         """Roughly, of one search on this many rows, in the unit of ``Workers.expect``."""
-        family, kept = model.family, int(self.hierarchy.kept.sum())
-        terms = len(self.hierarchy.kept)
-        free = terms - kept
-        is_quick = not (self.is_naive or family.estimates_theta)
-        is_quick = is_quick and family.is_convex_for(model.response.y)
-        if self.lists_subsets:
-            fits = float(_subset_count(free, kept, self.sizes))
-        elif isinstance(self.search, BestSubset):
-            fits = free * _GROWTH**free / 4
-        else:
-            steps = free if self._starts_from_all else max(self.sizes or [_USUAL_FORWARD_STEPS])
-            fits = min(steps, free) * (4 if is_quick else free / 2)
-        if not is_quick:
-            return fits * work_of_fits(10 if family.estimates_theta else 2, rows * (1 + terms / 30))
-        if family.is_linear:
-            return fits * (5e3 + terms**3 / 20) + rows * terms * (2 + terms / 50) + 4e4 * free
-        return fits * (1e4 + rows * (20 + terms * (1 + terms / 40))) + 8e4 * free
+        fits, terms = self._fit_count(model), len(self.hierarchy.kept)
+        if not self._is_bounded(model):
+            each = 10 if model.family.estimates_theta else 1
+            return fits * work_of_fits(each, rows * (1 + terms / 30))
+        if model.family.is_linear:  # it makes one pass over the rows, for their cross-products
+            return fits * (5e3 + terms**3 / 20) + terms * (8e4 + rows * (2 + terms / 50))
+        return fits * (1e4 + rows * (20 + terms * (1 + terms / 40))) + terms * 1e5
+
+    def work_per_shared_split(self, model: Model) -> float:
+        """The same for one more split, among those that are searched together."""
+        return self._fit_count(model) * (100 if self._is_bounded(model) else 1500)
 
     def check(self, model: Model, splits: Splits, search_count: int) -> None:
         """Refuse too few training rows, and a search that would not finish."""

@@ -13,6 +13,7 @@ from cvglm._common.workers import Stage, Workers
 from cvglm._data.frame import Frame
 from cvglm._formula import Scope, read_formula
 from cvglm._procedures.model import Model
+from cvglm._procedures.plain import work_of_fits
 from cvglm._procedures.response import with_sum_as_counts
 from cvglm._procedures.selection.selector import Selector
 from cvglm._selection.picks import Picks
@@ -71,6 +72,9 @@ class OwnRule(Selector):
 
     def in_words(self, answer: int) -> str:
         return f"by {getattr(self.function, '__name__', 'a function')}"
+
+    def work_per_pair(self) -> float:
+        return work_of_fits(2, self.model.n)  # no function is much quicker than a fit
 
     def _on_rows(self, rows: Bools | Ints) -> "OwnRule":
         return replace(self, model=self.model.on_rows(rows), table=self.table.iloc[rows])

@@ -62,6 +62,11 @@ class TermSearch(Selector):
     def check(self, splits: Splits) -> None:
         self.plan.check(self.model, splits, self._search_count(splits))
 
+    def work_per_pair(self) -> float:
+        if self._relearned:  # each pair may learn a design of its own
+            return self.plan.work(self.model, self.model.n)
+        return self.plan.work_per_shared_split(self.model)
+
     def _on_rows(self, rows: Bools | Ints) -> "TermSearch":
         return TermSearch(self.model.on_rows(rows), self.plan)
 
@@ -82,7 +87,8 @@ class TermSearch(Selector):
             is_alone[which] = False
         alone = np.flatnonzero(is_alone)
         rows = int(splits.training_sizes.mean())
-        work = self.plan.work(self.model, rows) * (len(alone) + _FEWEST_TOGETHER * len(groups))
+        work = self.plan.work(self.model, rows) * (len(alone) + len(groups))
+        work += self.plan.work_per_shared_split(self.model) * (splits.count - len(alone))
         workers.expect(Stage.SEARCHES, splits.count, rows, work)
         tasks = [(which, True) for which in groups]
         tasks += [(alone[part], False) for part in chunks(len(alone), len(alone) // 256)]

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from cvglm._common.arrays import Bools, Ints, places_by_class
 from cvglm._common.workers import Workers
 from cvglm._procedures.model import Model
@@ -36,6 +34,9 @@ class Selected(Procedure):
         return super().fit_all_rows(splits)
 
     def shortcut(self, whole: Fitted, splits: Splits) -> Shortcut:
+        return self.by_pick()
+
+    def by_pick(self) -> Shortcut:
         return _ByPick(self)
 
     def in_split(self, splits: Splits, split: int) -> Procedure:
@@ -86,7 +87,8 @@ class _ByPick(Shortcut):
         picked = self.selected.in_split(splits, int(which[0]))
         assert isinstance(picked, _Picked)
         shortcut = picked.fitting.shortcut(picked.fitting.fit_all_rows(splits), splits)
-        for task in shortcut.tasks(splits, np.asarray(which), workers) if shortcut else []:
-            assert shortcut is not None
+        if shortcut is None:
+            return
+        for task in shortcut.tasks(splits, which, workers):
             for batch in shortcut.solve(splits, task, workers, is_precise=is_precise):
                 yield replace(batch, choice=picked.pick)

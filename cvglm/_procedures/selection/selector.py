@@ -38,6 +38,10 @@ class Selector(ABC):
         """How the terms are chosen, for a summary."""
 
     @abstractmethod
+    def work_per_pair(self) -> float:
+        """Roughly, for each of very many splits that leave out two rows, as ``Workers.expect``."""
+
+    @abstractmethod
     def _choose_in_splits(self, splits: Splits, workers: Workers) -> Picks:
         """A split with no answer is left at -1. Choosing again in it alone then says why."""
 

@@ -21,10 +21,10 @@ def refit_pairs(procedure: Procedure, pairs: Ints, workers: Workers) -> Floats:
 
 
 def _refit_each(procedure: Procedure, pairs: Ints) -> list[float]:
-    return [_refit(procedure, pair) for pair in pairs]
+    return [refit_pair(procedure, pair) for pair in pairs]
 
 
-def _refit(procedure: Procedure, pair: Ints) -> float:
+def refit_pair(procedure: Procedure, pair: Ints) -> float:
     if pair[0] == pair[1]:  # a row of several trials, whose successes tie with its own failures
         return 0.0
     training = np.ones(procedure.model.n, dtype=bool)

@@ -13,10 +13,12 @@ from cvglm._procedures.best_of import BestOf
 from cvglm._procedures.model import Model
 from cvglm._procedures.plain import Plain, work_of_fits
 from cvglm._procedures.procedure import Procedure
+from cvglm._procedures.selection.selected import Selected
 from cvglm._procedures.sharing import relearned_expressions
 from cvglm._validation.pairs.designs import Block, Learned
 from cvglm._validation.pairs.limit import LimitedWorkers
 from cvglm._validation.pairs.refits import refit_pairs
+from cvglm._validation.pairs.selected import tally_selected
 
 _FITS_PER_BLOCK = 4  # a block's design, fit and bound cost about this many single fits
 _FITS_PER_CANDIDATE = 4  # and so does cross-validating one candidate, at the least
@@ -28,6 +30,8 @@ def tally_pairs(
     """Fill an empty tally."""
     model, everything = procedure.model, Block(tally.first, tally.second)
     count = len(everything.first) * len(everything.second)
+    if isinstance(procedure, Selected) and not is_naive:
+        return tally_selected(procedure, tally, workers)
     # Another procedure may choose another model without a pair, and no bound here covers that.
     if type(procedure) is Plain and not is_naive:
         relearned = relearned_expressions(model.design, is_penalised=model.ridge > 0)
