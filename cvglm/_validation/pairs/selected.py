@@ -51,7 +51,7 @@ def _order(procedure: Selected, task: tuple[Ints, Ints]) -> Floats:
             signs = np.sign(gaps) * link_direction(batch.fits.family)
             orders[entries[::2] // 2] = np.where(np.abs(gaps) > CLOSE, signs, np.nan)
             orders[entries[::2][is_tied] // 2] = 0
-    for split in np.flatnonzero(np.isnan(orders)):
+    for split in np.flatnonzero(np.isnan(orders)).tolist():
         orders[split] = refit_pair(procedure.in_split(splits, split), splits.pairs[split])
     everywhere = np.zeros(len(pairs))
     everywhere[is_two_rows] = orders
