@@ -2,10 +2,13 @@
 
 from cvglm._api.calls import cv_glm
 from cvglm._api.comparisons import compare_degrees, compare_models
+from cvglm._api.penalties import compare_penalties
 from cvglm._api.sizes import compare_sizes
+from cvglm._procedures.penalty import Penalty
 from cvglm._procedures.selection.options import BestSubset, Stepwise
 from cvglm._results.comparison import Comparison
 from cvglm._results.nested import NestedResult
+from cvglm._results.penalty_comparison import PenaltyComparison
 from cvglm._results.result import CVResult, Delta
 from cvglm._results.selection import SelectionResult
 from cvglm._splits.holdout import Holdout
@@ -24,12 +27,15 @@ __all__ = [
     "Delta",
     "Holdout",
     "NestedResult",
+    "Penalty",
+    "PenaltyComparison",
     "RRandom",
     "RollingOrigin",
     "SelectionResult",
     "Stepwise",
     "compare_degrees",
     "compare_models",
+    "compare_penalties",
     "compare_sizes",
     "cv_glm",
 ]

@@ -7,7 +7,7 @@ import re
 import sys
 import warnings
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import asdict, fields
 from typing import Any
 
 import pandas as pd
@@ -15,6 +15,7 @@ import pandas as pd
 from cvglm import __version__
 from cvglm._api.calls import cv_glm
 from cvglm._api.comparisons import compare_degrees, compare_models
+from cvglm._api.penalties import compare_penalties
 from cvglm._api.templates import filled
 from cvglm._data.files.dates import DATE_ORDERS
 from cvglm._data.files.lines import SPACES, WIDE_SPACES
@@ -22,7 +23,9 @@ from cvglm._data.files.reading import read_table
 from cvglm._data.files.request import FileOptions
 from cvglm._formula.mentions import wanted_columns
 from cvglm._metrics.catalogue import COSTS
+from cvglm._procedures.penalty import Penalty
 from cvglm._results.comparison import Comparison
+from cvglm._results.penalty_comparison import PenaltyComparison
 from cvglm._results.result import CVResult
 from cvglm._splits.holdout import Holdout
 from cvglm._splits.rolling import RollingOrigin
@@ -77,6 +80,16 @@ def _degrees(text: str) -> list[int]:
     return [degree for ends in ranges for degree in range(ends[0], ends[-1] + 1)]
 
 
+def _lambdas(text: str) -> list[float]:
+    """None are given for the default grid."""
+    try:
+        return [] if text == "path" else [float(part) for part in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a number, a list such as 1,0.1,0.01, or 'path'"
+        ) from None
+
+
 def _separator(text: str) -> str:
     spelt = {"tab": "\t", r"\t": "\t", "space": SPACES, " ": SPACES}.get(text, text)
     return spelt if spelt in (SPACES, WIDE_SPACES) else _character(spelt)
@@ -125,6 +138,16 @@ def _parser() -> argparse.ArgumentParser:
     for name, meaning in _VALUE_FLAGS.items():
         add(f"--{name.replace('_', '-')}", metavar="COLUMN", help=meaning)
     add("--ridge", type=float, default=0.0, help="L2 penalty")
+    add = parser.add_argument_group("lasso, ridge and elastic net").add_argument
+    add(
+        "--penalty",
+        type=_lambdas,
+        metavar="LAMBDA",
+        help="glmnet's lambda, several such as 1,0.1,0.01 to compare, or 'path' for its own grid",
+    )
+    add("--l1-ratio", type=float, help="glmnet's alpha: 1 for the lasso (default), 0 for ridge")
+    add("--no-standardize", action="store_true", help="penalise coefficients on their own scale")
+    add("--keep", action="append", default=[], metavar="TERM", help="a term that is not penalised")
     add = parser.add_argument_group("cross-validation").add_argument
     add("-K", type=int, help="number of folds (default: leave-one-out)")
     add("--seed", type=int, help="as in R's set.seed")
@@ -166,7 +189,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--report", action="store_true", help="add the metrics that suit the family")
     add("--json", action="store_true", help="print JSON")
     add("--plot", metavar="FILE", help="save a plot, such as errors.png")
-    add("--plot-kind", metavar="KIND", help="calibration, roc, lift, predictions or time")
+    add(
+        "--plot-kind",
+        metavar="KIND",
+        help="calibration, roc, lift, predictions or time; for lambdas, error or coefficients",
+    )
     return parser
 
 
@@ -200,6 +227,19 @@ def _folds(arguments: argparse.Namespace) -> Any:
     return arguments.folds if arguments.holdout is None else Holdout(arguments.holdout)
 
 
+def _penalty_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """All of the penalty but its lambda."""
+    if arguments.penalty is None and (arguments.l1_ratio is not None or arguments.no_standardize):
+        raise CVGLMError("--l1-ratio and --no-standardize need --penalty, with a lambda or 'path'.")
+    if arguments.penalty is None and arguments.keep:
+        raise CVGLMError("--keep needs --penalty.")
+    return {
+        "l1_ratio": 1.0 if arguments.l1_ratio is None else arguments.l1_ratio,
+        "standardize": not arguments.no_standardize,
+        "keep": arguments.keep,
+    }
+
+
 def _run(arguments: argparse.Namespace) -> Outcome:
     options = {name: getattr(arguments, name) for name in _PASSED_ON}
     options |= {"folds": _folds(arguments), "context": {}}  # a formula sees only the file's columns
@@ -207,6 +247,14 @@ def _run(arguments: argparse.Namespace) -> Outcome:
     is_comparison = len(formulas) > 1 or arguments.degrees is not None
     if arguments.plot_kind is not None and (is_comparison or not arguments.plot):
         raise CVGLMError("--plot-kind needs --plot with a file name, and a single model.")
+    lambdas, penalty = arguments.penalty, _penalty_options(arguments)
+    if lambdas is not None and len(lambdas) == 1:
+        options["penalty"] = Penalty(lambdas[0], **penalty)
+    elif lambdas is not None:
+        if is_comparison or options.pop("ridge"):
+            raise CVGLMError("Several lambdas take one formula, and no --degrees or --ridge.")
+        options |= penalty | {"lambdas": lambdas or None}
+        return compare_penalties(_read(arguments), formulas[0], **options)
     if arguments.degrees is not None:
         if len(formulas) > 1:
             raise CVGLMError("--degrees takes one formula, with {degree} in it.")
@@ -236,9 +284,14 @@ def _as_json(outcome: Outcome) -> dict[str, Any]:
             }
             for label, result in outcome.results.items()
         ]
+        if isinstance(outcome, PenaltyComparison):
+            for model, row in zip(models, outcome.coefficients.to_dict("records"), strict=True):
+                model["coefficients"] = _finite(row)
         return {"best": outcome.best, "best_1se": outcome.best_1se, "models": models}
     names = "formula family cost K seed n n_dropped method success n_params se"
     facts = _finite({name: getattr(outcome, name) for name in names.split()})
+    if outcome.penalty is not None:
+        facts["penalty"] = asdict(outcome.penalty)
     return {"delta": _finite(outcome.delta._asdict()), **facts, "skipped": outcome.skipped.tolist()}
 
 
@@ -262,7 +315,8 @@ def _print(outcome: Outcome, arguments: argparse.Namespace) -> None:
 
 
 def _save_plot(outcome: Outcome, path: str, kind: str | None) -> None:
-    axes = outcome.plot() if isinstance(outcome, Comparison) else outcome.plot(kind=kind)
+    plot: Any = outcome.plot
+    axes = plot() if kind is None else plot(kind=kind)
     figure: Any = axes.figure
     try:
         figure.savefig(path, dpi=150)

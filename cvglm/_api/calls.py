@@ -9,6 +9,7 @@ from cvglm._api.arguments import Call
 from cvglm._api.procedures import procedure_of
 from cvglm._common.public import public
 from cvglm._common.wording import warn
+from cvglm._procedures.penalty import Penalty
 from cvglm._procedures.selection.options import BestSubset, Stepwise
 from cvglm._results.result import CVResult
 from cvglm._results.selection import result_of
@@ -36,6 +37,7 @@ def cv_glm(
     score_weights: Any = None,
     threshold: float = 0.5,
     ridge: float = 0.0,
+    penalty: Penalty | None = None,
     select: Stepwise | BestSubset | Callable[[Any], str] | None = None,
     unseen: Literal["raise", "skip"] = "raise",
     adjust: bool = True,
@@ -86,6 +88,8 @@ def cv_glm(
         It is also the default of the result's ``score``, ``report`` and ``confusion``.
     ridge : float
         Adds ``ridge * sum(beta**2) / 2`` to half the deviance. The intercept is free.
+    penalty : Penalty, optional
+        The lasso, ridge or elastic net with glmnet's meaning, such as ``Penalty(0.1)``.
     select : Stepwise, BestSubset or function, optional
         Choose among the formula's terms in each split, on its training rows alone. A function gets
         those rows as a DataFrame, and returns a formula. The result is a :class:`SelectionResult`.

@@ -16,6 +16,7 @@ from cvglm._common.arrays import Bools
 from cvglm._common.public import public
 from cvglm._common.wording import listed, show, warn
 from cvglm._procedures.best_of import Candidates, naming_candidate
+from cvglm._procedures.penalty import Penalty
 from cvglm._procedures.selection.options import BestSubset, Stepwise
 from cvglm._results.comparison import Comparison
 from cvglm._splits.r_random import RRandom
@@ -45,6 +46,7 @@ def compare_models(
     score_weights: Any = None,
     threshold: float = 0.5,
     ridge: float = 0.0,
+    penalty: Penalty | None = None,
     select: Stepwise | BestSubset | Callable[[Any], str] | None = None,
     unseen: Literal["raise", "skip"] = "raise",
     adjust: bool = True,
@@ -62,7 +64,7 @@ def compare_models(
     ----------
     models : list of formulas, or dict
         A dict maps each name to a formula, or to a dict with a ``formula`` and any of
-        ``family``, ``weights``, ``offset``, ``exposure``, ``ridge`` and ``select``.
+        ``family``, ``weights``, ``offset``, ``exposure``, ``ridge``, ``penalty`` and ``select``.
 
     Returns
     -------
@@ -106,6 +108,7 @@ def compare_degrees(
     score_weights: Any = None,
     threshold: float = 0.5,
     ridge: float = 0.0,
+    penalty: Penalty | None = None,
     select: Stepwise | BestSubset | Callable[[Any], str] | None = None,
     unseen: Literal["raise", "skip"] = "raise",
     adjust: bool = True,

@@ -81,7 +81,7 @@ def dispersion_of(family: Family, y: Floats, weights: Floats, eta: Floats, rank:
 
 
 def dispersions_of(
-    fits: SplitFits, splits: Splits, y: Floats, weights: Floats, rank: int, workers: Workers
+    fits: SplitFits, splits: Splits, y: Floats, weights: Floats, rank: int | Ints, workers: Workers
 ) -> Floats:
     """(B,): the same for each of many splits. Under leave-one-out it takes linear time."""
     if fits.dispersions is not None:

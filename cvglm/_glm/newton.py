@@ -50,7 +50,7 @@ def newton(training: TrainingSet, start: Point) -> Outcome:
         if after is None:
             break
         point, last_move, drift = after, move, drift + move
-        if may_hit_edge and _is_at_edge(objective.family, point.eta, tolerances.STUCK_AT_EDGE):
+        if may_hit_edge and is_at_edge(objective.family, point.eta, tolerances.STUCK_AT_EDGE):
             break
     else:
         sizes = np.maximum(objective.family.linear_range(point.eta), np.abs(point.eta))
@@ -87,10 +87,10 @@ def newton_behind_barrier(training: TrainingSet, start: Point) -> Outcome:
             break
     if reached > tolerances.ACCURATE_BARRIER:
         return Outcome(Status.FAILED, beta)
-    is_at_edge = _is_at_edge(objective.family, objective.at(beta).eta, tolerances.ON_BOUNDARY)
-    return Outcome(Status.BOUNDARY if is_at_edge else Status.CONVERGED, beta)
+    is_on_edge = is_at_edge(objective.family, objective.at(beta).eta, tolerances.ON_BOUNDARY)
+    return Outcome(Status.BOUNDARY if is_on_edge else Status.CONVERGED, beta)
 
 
-def _is_at_edge(family: Family, eta: Floats, closeness: float) -> bool:
+def is_at_edge(family: Family, eta: Floats, closeness: float) -> bool:
     distances = np.minimum(eta - family.domain[0], family.domain[1] - eta)
     return bool(distances.min() < closeness * max(np.median(distances), np.abs(eta).mean()))

@@ -10,6 +10,8 @@ import numpy as np
 from cvglm._common.arrays import Bools, Ints
 from cvglm._common.wording import show
 from cvglm._procedures.model import Model
+from cvglm._procedures.penalised import Penalised
+from cvglm._procedures.plain import Plain
 from cvglm._procedures.procedure import Fitted, Procedure
 from cvglm._splits.outer import Timeline
 from cvglm._splits.scheme import Scheme
@@ -27,14 +29,6 @@ def naming_candidate(label: Any) -> Iterator[None]:
         raise CVGLMError(f"Candidate {show(label)} failed: {error}") from error
 
 
-def candidates_on_rows(candidates: Candidates, rows: Bools | Ints) -> Candidates:
-    restricted = {}
-    for label, procedure in candidates.items():
-        with naming_candidate(label):
-            restricted[label] = procedure.on_rows(rows)
-    return restricted
-
-
 @dataclass(frozen=True)
 class BestOf(Procedure):
     model: Model  # of the winner on all rows
@@ -45,8 +39,7 @@ class BestOf(Procedure):
     timeline: Timeline | None = None  # if the comparison forecasts
 
     def fit(self, training: Bools) -> Fitted:
-        candidates = candidates_on_rows(self.candidates, training)
-        label = self.compare(candidates, self.scheme.on_rows(training))
+        label = self.compare(self._candidates_on(training), self.scheme.on_rows(training))
         # Candidates that were compared on sliding windows are also used that way.
         return self._fit(label, self.timeline.recent(training) if self.timeline else training)
 
@@ -61,8 +54,15 @@ class BestOf(Procedure):
         with naming_candidate(label):
             return replace(self.candidates[label].fit(training), choice=label)
 
+    def _candidates_on(self, rows: Bools | Ints) -> Candidates:
+        restricted = {}
+        for label, procedure in self.candidates.items():
+            with naming_candidate(label):
+                restricted[label] = procedure.on_rows(rows)
+        return restricted
+
     def on_rows(self, rows: Bools | Ints) -> "BestOf":
-        candidates, timeline = candidates_on_rows(self.candidates, rows), self.timeline
+        candidates, timeline = self._candidates_on(rows), self.timeline
         return replace(
             self,
             model=candidates[self.winner].model,
@@ -70,3 +70,18 @@ class BestOf(Procedure):
             scheme=self.scheme.on_rows(rows),
             timeline=timeline and replace(timeline, time_of_row=timeline.time_of_row[rows]),
         )
+
+
+class BestLambda(BestOf):
+    """The candidates are one model under many penalties, so its rows are taken only once."""
+
+    @property
+    def rivals(self) -> list[Model]:
+        return []
+
+    def _candidates_on(self, rows: Bools | Ints) -> Candidates:
+        model = self.model.on_rows(rows)
+        return {
+            label: Penalised(model, own.penalty) if isinstance(own, Penalised) else Plain(model)
+            for label, own in self.candidates.items()
+        }

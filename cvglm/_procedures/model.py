@@ -108,7 +108,10 @@ class Model:
     ) -> tuple[Problem, Coding]:
         """Arrays for all rows. See ``Design.matrices``."""
         matrices = self.design.matrices(
-            training, relearned, any_basis=not (as_written or self.ridge), may_code=may_code
+            training,
+            relearned,
+            any_basis=not (as_written or self.design.is_penalised),
+            may_code=may_code,
         )
         response = self.response
         if matrices.response is not self.design.values[self.design.response]:

@@ -40,7 +40,7 @@ class Equation:
             np.ones(model.n, dtype=bool) if self.training is None else self.training,
             frame,
             self.relearned,
-            any_basis=not model.ridge,
+            any_basis=not model.design.is_penalised,
             as_codes=isinstance(self.fit.basis, CodedBasis),
             refuses_unseen=refuses_unseen,
             part=part,

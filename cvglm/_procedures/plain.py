@@ -40,11 +40,7 @@ class Plain(Procedure):
     fixed_design: tuple[Problem, Coding] | None = None  # see ``for_many_fits``
 
     def fit(self, training: Bools) -> Fitted:
-        if not self.model.weights[training].any():
-            raise CVGLMError(
-                "A split trains on no row with a positive weight, so there is nothing to fit. "
-                "Drop the rows with no weight."
-            )
+        refuse_no_weight(self.model, training)
         problem, coding = self.fixed_design or self.model.problem(training, may_code=True)
         return Fitted(self.model, training, problem, coding, fit_model(problem, training))
 
@@ -81,6 +77,14 @@ class Plain(Procedure):
         if design.power_series or any(expression.learning for expression in design.values):
             return self
         return replace(self, fixed_design=self.model.problem(may_code=True))
+
+
+def refuse_no_weight(model: Model, training: Bools) -> None:
+    if not model.weights[training].any():
+        raise CVGLMError(
+            "A split trains on no row with a positive weight, so there is nothing to fit. "
+            "Drop the rows with no weight."
+        )
 
 
 def _problem_for(

@@ -9,16 +9,19 @@ from typing import Any
 import numpy as np
 
 from cvglm._common.arrays import Bools, Floats, Ints
+from cvglm._common.coded import CodedMatrix
 from cvglm._common.workers import Workers
 from cvglm._formula import Coding
 from cvglm._glm.dispatch import fit_model
 from cvglm._glm.dispersion import dispersion_of, dispersions_of
 from cvglm._glm.problem import Problem
-from cvglm._glm.shortcuts.anchor import Anchor
+from cvglm._glm.shortcuts.anchor import Anchor, anchor_at
+from cvglm._glm.shortcuts.coded.anchor import CodedAnchor
 from cvglm._glm.shortcuts.fits import SplitFits
 from cvglm._glm.single import Fit, Status
 from cvglm._procedures.model import Model
 from cvglm._procedures.new_rows import Equation
+from cvglm._procedures.penalty import Penalty
 from cvglm._splits.splits import Splits
 
 
@@ -33,6 +36,7 @@ class Fitted:
     fit: Fit
     leading: Ints | None = None  # columns that share no row, as in ``find_basis``
     choice: Any = None  # what it chose, if it chooses
+    penalty: Penalty | None = None
 
     @cached_property
     def eta(self) -> Floats:
@@ -40,9 +44,18 @@ class Fitted:
         return self.fit.predictor(self.problem)
 
     @property
+    def n_params(self) -> int:
+        return len(self.fit.basis.kept)
+
+    @property
+    def rank(self) -> int:
+        """The coefficients that count against the residual degrees of freedom."""
+        return self.n_params
+
+    @property
     def dispersion(self) -> float:
         """As the training rows give it: see ``_glm.dispersion``."""
-        return self.dispersion_with(len(self.fit.basis.kept))
+        return self.dispersion_with(self.rank)
 
     def dispersion_with(self, n_params: int) -> float:
         rows, problem = self.training, self.problem
@@ -60,6 +73,12 @@ class Fitted:
             return []
         names = self.coding.column_names(self.model.design.factor_names)
         return [names[column] for column in self.fit.basis.aliased]
+
+    def anchor(self) -> Anchor | CodedAnchor | None:
+        """None if the fit is no ordinary maximum. It may overwrite the matrix."""
+        if isinstance(self.problem.X, CodedMatrix):
+            return CodedAnchor.at(self.problem, self.fit, self.eta)
+        return anchor_at(self.problem, self.fit, self.eta, self.leading)
 
     def sharpened(self) -> "Fitted":
         """One more Newton step, which takes a converged fit down to rounding."""
@@ -93,7 +112,7 @@ class Batch:
         if self.fits.dispersions is not None:
             return self
         if (single := self.single) is not None:
-            dispersions = np.array([single.dispersion_with(n_params or len(single.fit.basis.kept))])
+            dispersions = np.array([single.dispersion_with(n_params or single.rank)])
         else:
             rank = n_params or len(self.fits.Z)
             dispersions = dispersions_of(

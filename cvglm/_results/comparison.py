@@ -1,5 +1,6 @@
 """What a comparison of models returns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -43,7 +44,7 @@ class Comparison(PickledByValue):
     _label_name: str
 
     @cached_property
-    def results(self) -> dict[Any, CVResult]:
+    def results(self) -> Mapping[Any, CVResult]:
         """Each candidate's own result, by its label."""
         validations = self._ranking.validations
         return {label: result_of(own, self._dropped) for label, own in validations.items()}
@@ -107,18 +108,19 @@ class Comparison(PickledByValue):
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Plot each candidate's error with its standard error, and return the axes.
 
-        A sweep of numbers or of ridges is a curve. Of many named candidates it shows the best few.
+        A sweep of numbers or penalties is a curve. Of many named candidates it shows the best few.
         """
-        training = {label: result.training_error for label, result in self.results.items()}
-        return plot_comparison(self._ranking, self._label_name, training, ax)
+        return plot_comparison(self._ranking, self._label_name, ax)
+
+    def _picks(self) -> Facts:
+        return [("best", str(self.best)), ("best_1se", str(self.best_1se))]
 
     def _summary(self) -> tuple[str, Facts, pd.DataFrame]:
         direction = " (higher is better)" * self._ranking.is_higher_better
         facts = [
             *row_facts(self._winner, self._dropped),
             ("cost", self._settings.metric.name + direction),
-            ("best", str(self.best)),
-            ("best_1se", str(self.best_1se)),
+            *self._picks(),
         ]
         labels = shortlist(self._ranking)
         if part := extent(self._ranking, labels):

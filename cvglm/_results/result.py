@@ -16,6 +16,7 @@ from cvglm._families.variances import NegativeBinomial
 from cvglm._metrics.catalogue import resolve_metric
 from cvglm._metrics.classification import read_threshold
 from cvglm._procedures.model import Model
+from cvglm._procedures.penalty import Penalty, in_words
 from cvglm._results import tables
 from cvglm._results.bootstrap import optimism_table
 from cvglm._results.display import Facts, as_html, as_text, digits
@@ -75,7 +76,7 @@ class CVResult(PickledByValue):
     @property
     def training_error(self) -> float:
         """The cost of the fit on all rows, on those same rows."""
-        return self._validation.settings.metric.finish(self._validation.runs[0].training_error)
+        return self._validation.training_error
 
     @property
     def K(self) -> int:
@@ -107,7 +108,8 @@ class CVResult(PickledByValue):
         """``"leverage"`` for a linear model, ``"refit"`` for the rest, or ``"naive"``."""
         if self._validation.settings.is_naive:
             return "naive"
-        return "leverage" if self._model.family.is_linear else "refit"
+        is_linear = self._model.family.is_linear and self.penalty is None
+        return "leverage" if is_linear else "refit"
 
     @property
     def formula(self) -> str:
@@ -118,6 +120,11 @@ class CVResult(PickledByValue):
     def family(self) -> str:
         """The family and its link, in words."""
         return str(self._model.family)
+
+    @property
+    def penalty(self) -> Penalty | None:
+        """The penalty of the fit on all rows, if it has one."""
+        return self._validation.full_fit.penalty
 
     @property
     def cost(self) -> str:
@@ -131,7 +138,7 @@ class CVResult(PickledByValue):
 
     @property
     def n_params(self) -> int:
-        """The number of coefficients that are not aliased."""
+        """The number of coefficients that are neither aliased nor zeroed by a penalty."""
         return self._validation.full_fit.n_params
 
     @property
@@ -283,7 +290,7 @@ class CVResult(PickledByValue):
         """The fit on all rows, as a statsmodels ``GLMResults``."""
         from cvglm._statsmodels.results import statsmodels_fit
 
-        return statsmodels_fit(self._model, np.ones(self.n, dtype=bool))
+        return statsmodels_fit(self._model, np.ones(self.n, dtype=bool), self.penalty)
 
     @public
     def fold_fit(self, k: Any, repeat: int = 1) -> Any:
@@ -298,7 +305,7 @@ class CVResult(PickledByValue):
             raise CVGLMError(f"There is no fold {show(k)}. The folds are {listed(splits.labels)}.")
         split = int(splits.labels.get_indexer([k])[0])
         fitted, _ = fit_split(self._validation.procedure, splits, split)
-        return statsmodels_fit(fitted.model, fitted.training)
+        return statsmodels_fit(fitted.model, fitted.training, fitted.penalty)
 
     def plot(self, ax: "Axes | None" = None, kind: str | None = None) -> "Axes":
         """Plot the held-out predictions, and return the axes.
@@ -323,6 +330,8 @@ class CVResult(PickledByValue):
             facts.append(("theta", digits(self.theta)))
         if self._model.ridge:
             facts.append(("ridge", digits(self._model.ridge)))
+        if self.penalty is not None:
+            facts.append(("penalty", in_words(self.penalty)))
         if self.success is not None:
             facts.append(("success", str(self.success)))
         if self.aliased:

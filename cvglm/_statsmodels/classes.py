@@ -36,6 +36,7 @@ class Origin:
     term_columns: dict[str, Ints]  # by each term's name, the places of its coefficients
     is_quasi: bool
     estimates_theta: bool
+    penalty: str  # in words, or empty if there is none
 
     @property
     def scale_rule(self) -> str | None:
@@ -73,15 +74,15 @@ class GLM(generalized_linear_model.GLM):  # type: ignore[misc]
     def fit_regularized(self, *args: Any, **options: Any) -> Any:
         raise CVGLMError(
             "fit_regularized would know nothing of the formula, and would misread new data. "
-            "Pass ridge= to cv_glm, or make a statsmodels model of your own."
+            "Pass penalty= or ridge= to cv_glm, or make a statsmodels model of your own."
         )
 
     @staticmethod
     def _refuse_if_penalised(origin: Origin) -> None:
-        if origin.predictor.model.ridge:
+        if origin.penalty:
             raise CVGLMError(
                 "statsmodels would refit this model without its penalty. For that fit, call cv_glm "
-                "without ridge."
+                "without ridge or penalty."
             )
 
 

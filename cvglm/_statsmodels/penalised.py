@@ -59,7 +59,7 @@ class PenalisedResults(FormulaResults):
         facts = {
             "Dep. Variable:": yname or self.model.endog_names,
             "Model Family:": str(self._origin.family),
-            "Ridge:": f"{self._origin.predictor.model.ridge:g}",
+            "Penalty:": self._origin.penalty,
             "No. Observations:": str(self.nobs),
             "Effective Df:": f"{self.df_model + 1:.4g}",
             "Deviance:": f"{self.deviance:.5g}",

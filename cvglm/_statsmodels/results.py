@@ -11,9 +11,12 @@ from cvglm._common.lock import CONVERSION
 from cvglm._formula import Coding, Design
 from cvglm._glm.dispatch import fit_model
 from cvglm._glm.linalg import gram
+from cvglm._glm.penalised.fit import PenalisedFit
+from cvglm._glm.penalised.single import fit_penalised
 from cvglm._glm.problem import Problem
 from cvglm._glm.single import Fit, Status
 from cvglm._procedures.model import Model
+from cvglm._procedures.penalty import Penalty, in_words, on_columns
 from cvglm._statsmodels.classes import GLM, FormulaResults, Origin
 from cvglm._statsmodels.families import is_quasi, reporting_family
 from cvglm._statsmodels.penalised import PenalisedResults
@@ -21,19 +24,24 @@ from cvglm._statsmodels.prediction import Predictor, Rows
 from cvglm.exceptions import CVGLMError
 
 
-def statsmodels_fit(model: Model, training: Bools) -> Any:
+def statsmodels_fit(model: Model, training: Bools, penalty: Penalty | None = None) -> Any:
     """statsmodels does no fitting: it is handed our coefficients, without the aliased columns.
 
     Rows of weight zero are left out, so that they count in no degrees of freedom, as in R.
     """
     with CONVERSION, np.errstate(all="ignore"):  # separated rows overflow on the way to a limit
-        return GLMResultsWrapper(_results(model, training))
+        return GLMResultsWrapper(_results(model, training, penalty))
 
 
-def _results(model: Model, training: Bools) -> FormulaResults:
+def _results(model: Model, training: Bools, penalty: Penalty | None) -> FormulaResults:
     whole, coding = model.problem(training, as_written=True)
     rows = training & (whole.weights > 0)
-    problem, fit = whole.restricted(rows), fit_model(whole, training)
+    problem, penalty_text = whole.restricted(rows), f"ridge {model.ridge:g}" if model.ridge else ""
+    if penalty is None:
+        fit = fit_model(whole, training)
+    else:
+        net, penalty_text = on_columns(penalty, model.design, coding), in_words(penalty)
+        fit = fit_penalised(whole, net, penalty.lam, training)
     kept, index = fit.basis.kept, model.design.index[rows]
     if not len(kept):
         raise CVGLMError("The model has no coefficients, so statsmodels cannot hold its fit.")
@@ -57,19 +65,23 @@ def _results(model: Model, training: Bools) -> FormulaResults:
         term_columns=_term_columns(model.design, coding, kept),
         is_quasi=is_quasi(fit.family),
         estimates_theta=model.family.estimates_theta,
+        penalty=penalty_text,
     )
 
     eta = fit.predictor(problem)
     glm.mu = fit.family.predict(eta)
     glm.weights = problem.weights * fit.family.derivatives(problem.y, eta, observed=False)[1]
-    covariance = _covariance(fit, problem, glm.weights)
     # The trace of the hat matrix, which without a penalty is the number of coefficients.
-    degrees = len(kept) - (problem.penalty[kept] @ covariance.diagonal() if model.ridge else 0)
+    if isinstance(fit, PenalisedFit):
+        covariance, degrees = None, fit.degrees_of_freedom(problem, eta)
+    else:
+        covariance = _covariance(fit, problem, glm.weights)
+        degrees = len(kept) - (problem.penalty[kept] @ covariance.diagonal() if model.ridge else 0)
     glm.df_model, glm.df_resid = degrees - 1, len(eta) - degrees
     glm.scaletype = origin.scale_rule
     glm.scale = glm.estimate_scale(glm.mu)
 
-    kind = PenalisedResults if model.ridge else FormulaResults
+    kind = PenalisedResults if penalty_text else FormulaResults
     results = kind(glm, origin.coefficients.copy(), covariance, glm.scale)
     results._cache["mu"] = glm.mu  # statsmodels' links overflow on separated rows
     results.method, results.converged = "cvglm", fit.status != Status.SEPARATED

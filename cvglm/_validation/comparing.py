@@ -1,6 +1,7 @@
 """Validates several candidates on the same rows and splits, and says which is best."""
 
 import copy
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -27,20 +28,24 @@ _SAME_ERROR = 1e-10  # relative: errors this close differ by rounding, and the s
 class Ranking:
     """Each candidate's validation, by its label."""
 
-    validations: dict[Any, Validation]
+    validations: Mapping[Any, Validation]
     is_higher_better: bool
     notes: list[str]
 
+    @cached_property
+    def raws(self) -> dict[Any, float]:
+        return {label: own.raw for label, own in self.validations.items()}
+
     def shortfall(self, label: Any, other: Any) -> float:
         """How much worse one candidate's raw value is than another's."""
-        own, others = self.validations[label].raw, self.validations[other].raw
+        own, others = self.raws[label], self.raws[other]
         return others - own if self.is_higher_better else own - others
 
     @cached_property
     def best(self) -> Any:
         pick = max if self.is_higher_better else min
-        top = pick(self.validations, key=lambda label: self.validations[label].raw)
-        return self._simplest(top, _SAME_ERROR * abs(self.validations[top].raw))
+        top = pick(self.raws, key=self.raws.__getitem__)
+        return self._simplest(top, _SAME_ERROR * abs(self.raws[top]))
 
     @cached_property
     def best_1se(self) -> Any:
@@ -63,29 +68,48 @@ class Ranking:
         winner = self.validations[self.best]
         splitter = scheme.splitter.for_part_of(scheme.sample)
         inner = replace(settings, adjusts=False, workers=SERIAL)
-        return BestOf(
+        kind, candidates, compare_again = self._choosing()
+        return kind(
             winner.procedure.model,
-            {label: own.procedure for label, own in self.validations.items()},
+            candidates,
             self.best,
             replace(scheme, splitter=splitter, seed=winner.draw.seed, expected_count=None),
-            partial(_best_label, inner, self.is_higher_better),
+            partial(_best_label, compare_again, inner, self.is_higher_better),
             Timeline.of(winner.draw.repeats[0]),
         )
 
+    def _choosing(self) -> tuple[type[BestOf], Candidates, "Comparer"]:
+        """The kind of procedure that picks one, the candidates, and how they are compared."""
+        return BestOf, {label: own.procedure for label, own in self.validations.items()}, compare
+
+
+Comparer = Callable[[Candidates, Scheme, Settings, bool], Ranking]
+
 
 def _best_label(
-    settings: Settings, is_higher_better: bool, candidates: Candidates, scheme: Scheme
+    comparer: Comparer,
+    settings: Settings,
+    is_higher_better: bool,
+    candidates: Candidates,
+    scheme: Scheme,
 ) -> Any:
     # Each outer split starts from the same point of the random stream.
     scheme = replace(scheme, seed=copy.deepcopy(scheme.seed))
-    return compare(candidates, scheme, settings, is_higher_better).best
+    return comparer(candidates, scheme, settings, is_higher_better).best
 
 
 def compare(
     candidates: Candidates, scheme: Scheme, settings: Settings, is_higher_better: bool | None = None
 ) -> Ranking:
     first = next(iter(candidates.values())).model
-    draw = scheme.draw(first.response.y)
+    if is_higher_better is None:
+        is_higher_better = settings.metric.is_higher_better(Responses.of_model(first))
+    return compare_on(candidates, scheme.draw(first.response.y), settings, is_higher_better)
+
+
+def compare_on(
+    candidates: Candidates, draw: Draw, settings: Settings, is_higher_better: bool
+) -> Ranking:
     answers = _validate_each(candidates, draw, settings, None)
     if settings.skips_unseen:  # a row that one candidate cannot predict counts for none
         masks = {k: [run.is_scored for run in own.runs] for k, (own, _) in answers.items()}
@@ -94,17 +118,20 @@ def compare(
             k: candidates[k] for k, own in masks.items() if not np.array_equal(own, is_scored)
         }
         answers |= _validate_each(uneven, draw, settings, list(~is_scored))
+    notes = draw.notes + named_notes({label: own for label, (_, own) in answers.items()})
+    return Ranking({label: own for label, (own, _) in answers.items()}, is_higher_better, notes)
+
+
+def named_notes(notes: dict[Any, list[str]]) -> list[str]:
+    """Each distinct note once, with the candidates that have it."""
     labels_by_note: dict[str, list[Any]] = {}
-    for label, (_, notes) in answers.items():
-        for note in notes:
+    for label, own in notes.items():
+        for note in own:
             labels_by_note.setdefault(note, []).append(label)
-    notes = draw.notes + [
+    return [
         f"Candidate{'s' * (len(labels) > 1)} {listed(labels)}: {note}"
         for note, labels in labels_by_note.items()
     ]
-    if is_higher_better is None:
-        is_higher_better = settings.metric.is_higher_better(Responses.of_model(first))
-    return Ranking({label: own for label, (own, _) in answers.items()}, is_higher_better, notes)
 
 
 def _validate_each(

@@ -13,8 +13,6 @@ from typing import Any
 import numpy as np
 
 from cvglm._common.arrays import Floats, Ints
-from cvglm._common.coded import CodedMatrix
-from cvglm._glm.shortcuts.anchor import Anchor, anchor_at
 from cvglm._glm.shortcuts.coded.anchor import CodedAnchor
 from cvglm._metrics.dependence import Influence
 from cvglm._metrics.metric import Metric
@@ -46,7 +44,7 @@ class Linearisation:
         """None if the fit on all rows has no coefficients, or is no ordinary maximum."""
         predictions = validation.runs[0].predictions
         splits, cases = predictions.splits, predictions.scored
-        anchor = validation.full_fit.anchor or _anchor(validation)
+        anchor = validation.full_fit.anchor or validation.procedure.fit_all_rows(splits).anchor()
         if anchor is None or not len(anchor.beta):
             return None
         family, rows = anchor.family, splits.row_of_entry[predictions.is_scored]
@@ -133,13 +131,6 @@ class Linearisation:
         moves = (step * z * self.link_slopes for z in self._rows())
         changes = (_half_change(metric, predictions, own) for own in moves)
         return _finite(np.array([unit_totals(own, units) for own in changes]) / step)
-
-
-def _anchor(validation: Validation) -> Anchor | CodedAnchor | None:
-    whole = validation.procedure.fit_all_rows(validation.draw.repeats[0])
-    if isinstance(whole.problem.X, CodedMatrix):
-        return CodedAnchor.at(whole.problem, whole.fit, whole.eta)
-    return anchor_at(whole.problem, whole.fit, whole.eta, whole.leading)
 
 
 def _scale_columns(matrix: Any, factors: Floats) -> Any:

@@ -1,6 +1,6 @@
 """The validation loop: fit all rows, fit each split, predict what it holds out, and score that."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,6 +21,9 @@ from cvglm._validation.reading import Reader, Reading
 
 _SMALL_DESIGN = 16_384  # elements: a thousand candidates of this size take under 200 MB
 
+# Reads the fits of some of a repeat's splits, which were solved beforehand.
+Known = Callable[[Reader], list[Reading]]
+
 
 @dataclass(frozen=True)
 class _Start:
@@ -38,9 +41,13 @@ class _Start:
 
 
 def validate(
-    procedure: Procedure, draw: Draw, settings: Settings, skipped: list[Bools] | None = None
+    procedure: Procedure,
+    draw: Draw,
+    settings: Settings,
+    skipped: list[Bools] | None = None,
+    known: Sequence[Known] | None = None,
 ) -> Validation:
-    """``skipped`` has, for each repeat, entries that are left out of every cost."""
+    """``skipped`` and ``known`` are by repeat. Skipped entries are left out of every cost."""
     settings.metric.check(procedure)
     tasks = []
     for repeat, splits in enumerate(draw.repeats):
@@ -48,7 +55,7 @@ def validate(
         if not settings.is_naive:  # this refuses before any fitting is done
             is_unseen = is_unseen | procedure.known_unseen(splits)
             _refuse_unseen(procedure, splits, is_unseen, settings)
-        tasks.append((splits, is_unseen))
+        tasks.append((splits, is_unseen, known[repeat] if known else None))
     start = _start(procedure, draw.repeats[0], settings.within(len(tasks)))
     runs = list(settings.workers.map(_run, start, tasks, Stage.REPEATS))
     validation = Validation(procedure, draw, settings, start.full_fit, runs)
@@ -84,8 +91,8 @@ def _start(procedure: Procedure, splits: Splits, settings: Settings) -> _Start:
     )
 
 
-def _run(start: _Start, task: tuple[Splits, Bools]) -> Run:
-    fitter, (splits, is_unseen) = start.fitter, task
+def _run(start: _Start, task: tuple[Splits, Bools, Known | None]) -> Run:
+    fitter, (splits, is_unseen, known) = start.fitter, task
     procedure, settings = fitter.procedure, fitter.settings
     if len(start.unseen_rows):
         is_unseen = is_unseen | np.isin(splits.row_of_entry, start.unseen_rows)
@@ -95,7 +102,11 @@ def _run(start: _Start, task: tuple[Splits, Bools]) -> Run:
         reader = start.reader(splits, ~is_unseen)
         # An unseen row leaves the other splits' costs on all rows too, so those are done again.
         if reader.adjusts or not readings:
-            readings = fitter.fit(splits, np.flatnonzero(reader.sizes), reader.read)
+            readings = known(reader) if known and not is_unseen.any() else []
+            is_left = reader.sizes > 0
+            for reading in readings:
+                is_left[reading.which] = False
+            readings += fitter.fit(splits, np.flatnonzero(is_left), reader.read)
         found = np.concatenate([reading.unseen_entries for reading in readings])
         if is_unseen[found].all():
             break

@@ -15,6 +15,7 @@ from cvglm._metrics.metric import Assessment, Metric
 from cvglm._metrics.predictions import Predictions
 from cvglm._metrics.uncertainty import Contributions, Spread
 from cvglm._procedures.model import Model
+from cvglm._procedures.penalty import Penalty
 from cvglm._procedures.procedure import Fitted, Procedure
 from cvglm._splits.scheme import Draw
 
@@ -44,13 +45,14 @@ class FullFit:
     aliased: list[str]
     condition: float
     choice: Any
+    penalty: Penalty | None
     anchor: Anchor | None = None  # spares an interval the fit, which on small data is most of it
 
     @classmethod
     def of(cls, whole: Fitted) -> "FullFit":
         fit, basis = whole.fit, whole.fit.basis
-        facts = (fit.family, fit.status, len(basis.kept), whole.aliased, basis.condition)
-        return cls(whole.model, *facts, whole.choice)
+        facts = (fit.family, fit.status, whole.n_params, whole.aliased, basis.condition)
+        return cls(whole.model, *facts, whole.choice, whole.penalty)
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,10 @@ class Validation:
     @property
     def adjusted(self) -> float:
         return float(np.mean([adjusted for _, adjusted in self.deltas]))
+
+    @property
+    def training_error(self) -> float:
+        return self.settings.metric.finish(self.runs[0].training_error)
 
     @property
     def contributions(self) -> Contributions:

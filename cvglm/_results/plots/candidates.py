@@ -28,10 +28,11 @@ class Errors:
     training: Floats
 
     @classmethod
-    def of(cls, ranking: Ranking, labels: list[Any], training: dict[Any, float]) -> "Errors":
-        validations = [ranking.validations[label] for label in labels]
-        raw, se = np.array([(own.raw, own.spread.se) for own in validations]).T
-        return cls(ranking, labels, raw, np.nan_to_num(se), np.array([training[k] for k in labels]))
+    def of(cls, ranking: Ranking, labels: list[Any]) -> "Errors":
+        validations = (ranking.validations[label] for label in labels)
+        rows = [(own.raw, own.spread.se, own.training_error) for own in validations]
+        raw, se, training = np.array(rows).T
+        return cls(ranking, labels, raw, np.nan_to_num(se), training)
 
     @property
     def title(self) -> str:

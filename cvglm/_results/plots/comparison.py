@@ -1,6 +1,6 @@
 """The plot of a comparison: a row for each candidate, unless they are a sweep of one number."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,13 +16,10 @@ if TYPE_CHECKING:
 _NAME_WIDTH = 36  # characters
 
 
-def plot_comparison(
-    ranking: Ranking, label_name: str, training: dict[Any, float], ax: "Axes | None"
-) -> "Axes":
-    """``training`` has each candidate's training error, by its label."""
+def plot_comparison(ranking: Ranking, label_name: str, ax: "Axes | None") -> "Axes":
     if sweep := find_sweep(ranking, label_name):
-        return plot_sweep(ranking, sweep, training, ax)
-    errors = Errors.of(ranking, shortlist(ranking), training)
+        return plot_sweep(ranking, sweep, ax)
+    errors = Errors.of(ranking, shortlist(ranking))
     names, base = short_names(ranking, errors.labels, _NAME_WIDTH, minus="−")
     names = [plain_text(name, _NAME_WIDTH, 3) for name in names]
     footnote = "" if base is None else "\n" + plain_text(f"base: {base}", 60, 3)

@@ -1,5 +1,6 @@
 """A comparison whose candidates vary one number, drawn as a curve."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -30,24 +31,28 @@ _LEAST_LOG_RANGE = 16  # the ratio of the largest value to the smallest
 class Sweep(NamedTuple):
     name: str
     values: dict[Any, float]  # by label
+    is_logarithmic: bool = False  # otherwise the values decide
 
 
 def find_sweep(ranking: Ranking, label_name: str) -> Sweep | None:
-    """The ridge, if one model has several, or else the labels, if they are numbers."""
+    """The ridge or lambda, if one model has several, or else the labels, if they are numbers."""
     models = {label: own.full_fit.model for label, own in ranking.validations.items()}
     ridges = {label: model.ridge for label, model in models.items()}
     has_one_form = len({(model.design.formula, model.family) for model in models.values()}) == 1
     if has_one_form and len(set(ridges.values())) == len(ridges) > 1:
         return Sweep("ridge", ridges)
+    penalties = [own.full_fit.penalty for own in ranking.validations.values()]
+    if has_one_form and len({own and replace(own, lam=0) for own in penalties}) == 1:
+        lambdas = {label: own.lam for label, own in zip(models, penalties, strict=True) if own}
+        if len(set(lambdas.values())) == len(lambdas) > 1:
+            return Sweep("Lambda", lambdas)
     if all(is_number(label) and abs(label) < np.inf for label in models):
         return Sweep(label_name, {label: float(label) for label in models})
     return None
 
 
-def plot_sweep(
-    ranking: Ranking, sweep: Sweep, training: dict[Any, float], ax: "Axes | None"
-) -> "Axes":
-    errors = Errors.of(ranking, sorted(sweep.values, key=sweep.values.__getitem__), training)
+def plot_sweep(ranking: Ranking, sweep: Sweep, ax: "Axes | None") -> "Axes":
+    errors = Errors.of(ranking, sorted(sweep.values, key=sweep.values.__getitem__))
     ax, values, raw, se = axes(ax), np.sort(list(sweep.values.values())), errors.raw, errors.se
     if len(values) > _MOST_BARS:
         ax.plot(values, raw, color=BLUE, label=HELD_OUT)
@@ -60,7 +65,7 @@ def plot_sweep(
     ax.axhline(errors.one_se_limit, **ONE_SE_LINE)
     for place, style in errors.picks:
         ax.plot(values[place], raw[place], **style)
-    _scale_values(ax, values)
+    (use_log_scale if sweep.is_logarithmic else _scale_values)(ax, values)
     if errors.is_off_scale.any():
         _scale_errors(ax, values, errors)
     name = "Degree" if sweep.name == "degree" else plain_text(sweep.name)
@@ -70,17 +75,12 @@ def plot_sweep(
 
 
 def _scale_values(ax: "Axes", values: Floats) -> None:
-    """A log axis if that spreads the values more evenly. A zero gets a place at its left end."""
+    """A log axis if that spreads the values more evenly."""
     positive, places = values[values > 0], values
     is_wide = len(positive) > 2 and positive[-1] >= _LEAST_LOG_RANGE * positive[0]
     if values[0] >= 0 and is_wide and _widest_gap(np.log(positive)) < _widest_gap(positive):
         places = np.log(positive)
-        if values[0] > 0:
-            ax.set_xscale("log")
-            label_log_axis(ax.xaxis, positive[0], positive[-1])
-        else:
-            ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(positive[0])))
-            ax.autoscale_view()
+        use_log_scale(ax, values)
     elif np.all(values == np.round(values)):
         ax.locator_params(axis="x", integer=True)
     texts = [short_number(value) for value in values]
@@ -88,6 +88,17 @@ def _scale_values(ax: "Axes", values: Floats) -> None:
     if is_round and np.all(np.diff(places) >= np.ptp(places) / _MOST_TICKS):
         ax.set_xticks(values, texts)
         ax.set_xticks([], minor=True)
+
+
+def use_log_scale(ax: "Axes", values: Floats) -> None:
+    """For rising values. A zero gets a place at the left end."""
+    positive = values[values > 0]
+    if values[0] > 0:
+        ax.set_xscale("log")
+        label_log_axis(ax.xaxis, positive[0], positive[-1])
+    else:
+        ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(positive[0])))
+        ax.autoscale_view()
 
 
 def _widest_gap(ordered: Floats) -> float:

@@ -1,0 +1,185 @@
+"""Sums over the training rows of many fits: their slopes, Hessians and columns' spreads.
+
+Fit 0 trains on all rows, and each other is a split. Each sum is divided by its fit's total weight.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from cvglm._common.arrays import TILE, Floats, Ints, chunks, places_by_class
+from cvglm._families import Family
+from cvglm._glm.linalg import gram
+from cvglm._glm.penalised.centred import Centred
+from cvglm._glm.penalised.hessians import Hessians, MatrixHessians, RowHessians, is_wide
+from cvglm._glm.shortcuts.monomials import pair_products
+from cvglm._splits.splits import Splits
+
+_BLOCK_ROWS = 2048  # with a few dozen columns, they stay in a core's own cache
+_LEAST_FOLD = 200  # a fold of fewer rows is not worth a block of its own
+_PROBES = 2  # one random probe may by chance have almost no part along a direction
+
+
+@dataclass(frozen=True)
+class _Block:
+    """Some of the rows."""
+
+    Z: Floats  # (p, r)
+    y: Floats  # (r,) as are the next two
+    offset: Floats
+    weights: Floats
+    counts: Ints  # (B, r) times that each fit trains on each, or (B, 1) if the rows are all alike
+
+    def grams(self, Z: Floats, weights: Floats, counts: Ints) -> Floats:
+        """(B, p, p) under ``weights * counts``. The weights are (r,), or (B, r)."""
+        if weights.ndim == 1 and counts.shape[1] == 1:
+            return counts[:, :, None] * gram(Z.T, weights)
+        weights = weights * counts
+        if len(weights) < len(Z):
+            return np.array([gram(Z.T, own) for own in weights])
+        lower, grams = np.tril_indices(len(Z)), np.empty((len(weights), len(Z), len(Z)))
+        sums = sum(weights[:, r] @ pair_products(Z[:, r]).T for r in chunks(Z.shape[1], 256))
+        grams[:, lower[0], lower[1]] = grams[:, lower[1], lower[0]] = sums
+        return grams
+
+
+def has_large_folds(splits: Splits) -> bool:
+    return splits.is_partition and splits.n >= _LEAST_FOLD * splits.count
+
+
+def _blocks(design: Centred, splits: Splits, which: Ints) -> Iterator[_Block]:
+    problem, n = design.problem, splits.n
+    is_whole, weights = is_wide(*problem.X.shape), problem.weights / problem.weights.mean()
+    if has_large_folds(splits) and len(which) and not is_whole:
+        # Each block is within one fold. They are gathered from a stretch that fits in the cache.
+        for stretch in chunks(n, _BLOCK_ROWS * splits.count):
+            folds = places_by_class(splits.split_of_entry[stretch], splits.count)
+            for fold, rows in enumerate(folds):
+                rows = rows + stretch.start
+                Z = problem.X.T.take(rows, axis=1)
+                Z -= design.centres[:, None]
+                counts = np.append(True, which != fold)[:, None]
+                yield _Block(Z, problem.y[rows], design.offset[rows], weights[rows], counts)
+        return
+    counts = np.ones((1, n), dtype=bool)
+    if len(which):
+        counts = np.vstack([counts, splits.training_counts(which)])
+    size = n if is_whole else min(_BLOCK_ROWS, max(2 * TILE // len(counts), 64))
+    for part in chunks(n, size):
+        own = counts[:, part]
+        own = own[:, :1] if np.all(own == own[:, :1]) and not is_whole else own
+        yield _Block(design.Z[:, part], problem.y[part], design.offset[part], weights[part], own)
+
+
+class TrainingSums(ABC):
+    totals: Floats  # (B,): the weights of the fits
+    # (B, p + 1): of each column and its square. The last is the response less the offset.
+    means: Floats
+    mean_squares: Floats
+    probes: Floats  # (p, _PROBES): random combinations of all the rows
+
+    @staticmethod
+    def of(design: Centred, splits: Splits, which: Ints) -> "TrainingSums":
+        blocks = (block for block in _blocks(design, splits, which) if len(block.y))
+        if design.problem.family.is_linear and not is_wide(*design.problem.X.shape):
+            return _CrossProducts(blocks)
+        return _Passes(list(blocks), design.problem.family)
+
+    @abstractmethod
+    def slopes(self, beta: Floats, fits: Ints) -> Floats:
+        """(len(fits), p), without the penalty. NaN for a fit with an invalid mean."""
+
+    @abstractmethod
+    def hessians(self, beta: Floats, fits: Ints, *, is_shared: bool) -> Hessians:
+        """If ``is_shared``, rows may have their curvature at the fits' mean, which is quicker."""
+
+    @abstractmethod
+    def deviance(self, beta: Floats) -> float:
+        """On all rows, over their weight."""
+
+
+def _probe(block: _Block, random: np.random.Generator) -> Floats:
+    return block.Z @ (random.random((len(block.y), _PROBES)) - 0.5)
+
+
+class _CrossProducts(TrainingSums):
+    """A linear model needs only one pass over the rows."""
+
+    def __init__(self, blocks: Iterator[_Block]) -> None:
+        random, grams, probes = np.random.default_rng(0), np.zeros(()), np.zeros(())
+        for block in blocks:
+            Z = np.vstack([block.Z, block.y - block.offset, np.ones(len(block.y))])
+            grams = grams + block.grams(Z, block.weights, block.counts)
+            probes = probes + _probe(block, random)
+        self.totals, self.probes = grams[:, -1, -1].copy(), probes
+        grams /= self.totals[:, None, None]
+        self.means, self.mean_squares = grams[:, -1, :-1], np.einsum("ijj->ij", grams)[:, :-1]
+        self._with_response = grams[:, -2, :-2]
+        self._hessians = MatrixHessians(0 * self._with_response, grams[:, :-2, :-2].copy())
+
+    def slopes(self, beta: Floats, fits: Ints) -> Floats:
+        return self._with_response[fits] - self.hessians(beta, fits).times(beta)
+
+    def hessians(self, beta: Floats, fits: Ints, *, is_shared: bool = True) -> Hessians:
+        return self._hessians if len(fits) == len(self.totals) else self._hessians[fits]
+
+    def deviance(self, beta: Floats) -> float:
+        fitted = self._hessians.matrices[0] @ beta
+        return float(self.mean_squares[0, -1] + beta @ (fitted - 2 * self._with_response[0]))
+
+
+class _Passes(TrainingSums):
+    def __init__(self, blocks: list[_Block], family: Family) -> None:
+        self._blocks, self._family = blocks, family
+        random, sums = np.random.default_rng(0), np.zeros(())
+        for block in blocks:
+            Z = np.vstack([block.Z, block.y - block.offset])
+            powers = np.vstack([Z, Z * Z, np.ones(len(block.y))])
+            sums = sums + (block.counts * block.weights) @ powers.T
+        self.totals = sums[:, -1]
+        self.means, self.mean_squares = np.hsplit(sums[:, :-1] / sums[:, -1:], 2)
+        self.probes = np.sum([_probe(block, random) for block in blocks], axis=0)
+
+    def slopes(self, beta: Floats, fits: Ints) -> Floats:
+        slopes = np.zeros(beta.shape)
+        for block in self._blocks:
+            eta = beta @ block.Z
+            eta += block.offset
+            weights = block.counts[fits] * block.weights
+            slopes += weighted_scores(self._family, block.y, eta, weights) @ block.Z.T
+        return slopes / self.totals[fits, None]
+
+    def hessians(self, beta: Floats, fits: Ints, *, is_shared: bool) -> Hessians:
+        totals, first = self.totals[fits, None], self._blocks[0]
+        if len(self._blocks) == 1 and is_wide(*first.Z.T.shape):
+            weights = self._curvatures(first, beta) * first.counts[fits] / totals
+            return RowHessians(0 * beta, first.Z, weights)
+        grams, middle = np.zeros((*beta.shape, beta.shape[1])), beta.mean(axis=0)
+        for block in self._blocks:
+            at = middle if is_shared and block.counts.shape[1] == 1 else beta
+            grams += block.grams(block.Z, self._curvatures(block, at), block.counts[fits])
+        return MatrixHessians(0 * beta, grams / totals[:, :, None])
+
+    def _curvatures(self, block: _Block, beta: Floats) -> Floats:
+        """A row that a fit does not train on may have none, and then gets zero."""
+        eta = beta @ block.Z + block.offset
+        curvatures = self._family.derivatives(block.y, eta, observed=True)[1] * block.weights
+        return np.where((curvatures > 0) & (curvatures < np.inf), curvatures, 0)
+
+    def deviance(self, beta: Floats) -> float:
+        parts = (
+            block.weights * self._family.deviance(block.y, beta @ block.Z + block.offset)
+            for block in self._blocks
+        )
+        return float(sum(np.nansum(part) for part in parts) / self.totals[0])
+
+
+def weighted_scores(family: Family, y: Floats, eta: Floats, weights: Floats) -> Floats:
+    """NaN where a row that has weight has no valid mean."""
+    scores = family.score(y, eta)
+    scores *= weights
+    if family.is_bounded:
+        return np.where(weights == 0, 0, np.where(family.is_valid(eta), scores, np.nan))
+    return scores

@@ -1,0 +1,141 @@
+"""Divides splits into sets that are solved together under a penalty, and gives each its design."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cvglm._common.arrays import Bools, Floats, Ints
+from cvglm._common.workers import Stage, Workers
+from cvglm._formula import Coding, Expression
+from cvglm._glm.dispersion import dispersions_of
+from cvglm._glm.penalised.net import ElasticNet
+from cvglm._glm.penalised.path import Step, blocks_of_splits, shares_a_hessian, solve_path
+from cvglm._glm.penalised.split_fits import as_split_fits, ranks_of
+from cvglm._glm.problem import Problem
+from cvglm._procedures.model import Model
+from cvglm._procedures.new_rows import Equation
+from cvglm._procedures.penalty import Penalty, on_columns
+from cvglm._procedures.plain import work_of_fits
+from cvglm._procedures.procedure import Batch
+from cvglm._procedures.sharing import sharing_groups
+from cvglm._splits.listed import Listed, Split
+from cvglm._splits.splits import Splits
+
+_FEWEST_SHARING = 2  # a split with a design of its own is as quick by itself
+_PASSES_PER_FIT = 3
+
+
+def _relearned(model: Model, penalty: Penalty) -> set[Expression]:
+    """The expressions that change the model from split to split.
+
+    A single column such as ``scale(x)`` does not, if the penalty standardises it again anyway.
+    """
+    design = model.design
+    relearned = {expression for expression in design.values if expression.learning}
+    if not (relearned and penalty.standardize and design.has_intercept):
+        return relearned
+    in_products = {design.factors[place] for t in design.terms if len(t) > 1 for place in t}
+    main_effects = set(design.factors) - in_products - {design.response, *design.offsets}
+    rescaled = (factor for factor in main_effects & relearned if factor.is_affine)
+    return relearned - {factor for factor in rescaled if np.size(design.values[factor]) == model.n}
+
+
+def is_one_design(model: Model, penalty: Penalty) -> bool:
+    return not _relearned(model, penalty)
+
+
+def design_groups(
+    model: Model,
+    penalty: Penalty,
+    splits: Splits,
+    wanted: Ints,
+    columns: int,
+    workers: Workers,
+    lambda_count: int = 1,
+) -> list[Ints]:
+    """Sets of the wanted splits that learn the same design. Any other has a design of its own."""
+    if not len(wanted):
+        return []
+    relearned = _relearned(model, penalty)
+    groups = sharing_groups(model.design, relearned, splits, wanted, _FEWEST_SHARING)
+    blocks, passes = [], 0
+    for group in groups:
+        if shares_a_hessian(splits, len(group), columns):
+            blocks.append(group)
+        else:
+            blocks += blocks_of_splits(splits, group, columns)
+            passes += len(group) * (1 if model.family.is_linear else _PASSES_PER_FIT * lambda_count)
+    workers.expect(Stage.NEWTON, len(wanted), splits.n, float(passes) * splits.n)
+    fits = (len(wanted) - sum(map(len, groups))) * (lambda_count > 1) + len(groups)
+    workers.expect(Stage.BATCHES, fits, splits.n, lambda_count * work_of_fits(fits, splits.n))
+    return blocks
+
+
+@dataclass(frozen=True)
+class SharedDesign:
+    """Some splits and their columns. Like a ``Batch``, it may have only the rows that they use."""
+
+    model: Model
+    training: Bools | None  # the rows that ``relearned`` learned from; None for all
+    relearned: set[Expression] | None
+    problem: Problem
+    net: ElasticNet
+    splits: Splits
+    which: Ints
+    numbers: Ints | None = None
+
+    @classmethod
+    def of(
+        cls,
+        model: Model,
+        penalty: Penalty,
+        whole: tuple[Problem, Coding],
+        splits: Splits,
+        which: Ints,
+    ) -> "SharedDesign":
+        """For one of the ``design_groups``, or for a single split. ``whole`` is of all rows."""
+        (problem, coding), training, numbers = whole, None, None
+        if (relearned := _relearned(model, penalty)) and len(which):
+            if len(which) == 1 and not splits.is_partition:
+                rows, held_out = splits.training_rows(which[0]), splits.held_out_rows(which[0])
+                model, numbers = model.on_rows(np.append(rows, held_out)), which
+                splits = Listed(model.n, [Split(np.arange(len(rows), model.n))])
+                which = np.zeros(1, dtype=int)
+            training = splits.training_mask(which[0])
+            problem, coding = model.problem(training, relearned)
+        net = on_columns(penalty, model.design, coding)
+        return cls(model, training, relearned, problem, net, splits, which, numbers)
+
+    def solve(
+        self, lambdas: Floats, workers: Workers, start: Floats | None = None
+    ) -> Iterator[Step]:
+        return solve_path(self.problem, self.net, lambdas, self.splits, self.which, workers, start)
+
+    def batch(self, step: Step) -> Batch:
+        problem = self.problem
+        return _PenalisedBatch(
+            as_split_fits(problem, step, self.which),
+            self.splits,
+            problem.y,
+            problem.weights,
+            step.whole.status,
+            self.numbers,
+            anchor=Equation(self.model, step.whole, self.training, self.relearned),
+            problem=problem,
+            step=step,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class _PenalisedBatch(Batch):
+    problem: Problem
+    step: Step
+
+    def with_dispersions(self, workers: Workers, n_params: int | None = None) -> Batch:
+        """Each split counts the columns that it uses, as ``PenalisedFitted.rank`` does."""
+        whole = self.step.whole
+        is_used = (self.step.beta != 0) | (whole.is_used & whole.is_free)
+        ranks = is_used.sum(axis=1) if whole.ridges.any() else ranks_of(self.problem, is_used)
+        dispersions = dispersions_of(self.fits, self.splits, self.y, self.weights, ranks, workers)
+        return replace(self, fits=replace(self.fits, dispersions=dispersions))
