@@ -145,6 +145,19 @@ def test_a_fit_that_runs_out_of_iterations_fails(monkeypatch):
     assert fit_all(problem_of("Gamma(log)", data.y.to_numpy() ** 4, data.a)).status == Status.FAILED
 
 
+def test_the_barrier_does_not_push_rows_that_are_free_to_leave(monkeypatch):
+    barriers, step = [], Objective.step
+
+    def record(self, *arguments, **options):
+        barriers.append(self.barrier)
+        return step(self, *arguments, **options)
+
+    monkeypatch.setattr(Objective, "step", record)
+    y = np.array([0, 1, 0, 0, 1, 1, 1, 1])
+    assert fit_all(problem_of("binomial(link=log)", y, np.arange(8.0))).status == Status.BOUNDARY
+    assert np.array_equal(barriers[-1] > 0, y == 1)
+
+
 def test_the_barrier_can_end_at_an_interior_maximum():
     problem = problem_of("poisson(identity)", np.array([1, 2, 2, 5]), np.arange(4))
     rows = TrainingSet.select(problem, problem.weights > 0, None)
