@@ -17,6 +17,7 @@ from cvglm._glm.linalg import rank
 from cvglm._glm.problem import Problem
 from cvglm._glm.shortcuts.dispatch import FullFitSolver
 from cvglm._glm.shortcuts.rolling.plan import segments, solve_windows, work_per_row
+from cvglm._procedures.across_knots import across_knots
 from cvglm._procedures.model import Model
 from cvglm._procedures.new_rows import Equation
 from cvglm._procedures.procedure import Batch, Fitted, Procedure, Shortcut
@@ -65,7 +66,9 @@ class Plain(Procedure):
             return _ByDesign(self.model, relearned) if relearned else WarmRefits(whole)
         if isinstance(splits, Windows):
             return _AlongWindows(self.model, relearned, work_per_row(whole.problem))
-        return _ByDesign(self.model, relearned) if relearned else _FromFullFit(whole)
+        if relearned:
+            return across_knots(whole, splits, relearned, _ByDesign(self.model, relearned))
+        return _FromFullFit(whole)
 
     def known_unseen(self, splits: Splits) -> Bools:
         if self.model.ridge or not isinstance(splits, Partition):

@@ -103,6 +103,7 @@ class Batch:
     choice: Any = None
     single: Fitted | None = None  # of a split that was fitted by itself
     anchor: Equation | None = None  # that the displacements start from; None along windows
+    rank: int | None = None  # of each split's fit, if constraints make it less than the anchor's
 
     def with_dispersions(self, workers: Workers, n_params: int | None = None) -> "Batch":
         """The same batch, whose fits know the dispersion of their own training rows.
@@ -114,7 +115,7 @@ class Batch:
         if (single := self.single) is not None:
             dispersions = np.array([single.dispersion_with(n_params or single.rank)])
         else:
-            rank = n_params or len(self.fits.Z)
+            rank = n_params or self.rank or len(self.fits.Z)
             dispersions = dispersions_of(
                 self.fits, self.splits, self.y, self.weights, rank, workers
             )

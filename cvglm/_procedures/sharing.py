@@ -7,6 +7,7 @@ from cvglm._data.columns import Factor, as_factor
 from cvglm._formula.design import Design
 from cvglm._formula.evaluate.expression import Expression
 from cvglm._formula.functions.training import Learning, Training, quantile_places
+from cvglm._procedures.quantiles import training_quantiles
 from cvglm._splits.partition import Partition
 from cvglm._splits.splits import Splits
 
@@ -26,6 +27,10 @@ def relearned_expressions(design: Design, *, is_penalised: bool) -> set[Expressi
 
 
 def _keeps_span(design: Design, place: int) -> bool:
+    return design.factors[place].is_affine and absorbs_shifts(design, place)
+
+
+def absorbs_shifts(design: Design, place: int) -> bool:
     """Whether every term with this factor has its lower-order term, which absorbs a shift."""
     lower = [
         tuple(other for other in term if other != place) for term in design.terms if place in term
@@ -34,9 +39,7 @@ def _keeps_span(design: Design, place: int) -> bool:
     partners = [design.values[design.factors[other]] for term in lower for other in term]
     if any(isinstance(value, Factor) and value.contrast for value in partners):
         return False
-    return design.factors[place].is_affine and all(
-        term in design.terms if term else design.spans_constant for term in lower
-    )
+    return all(term in design.terms if term else design.spans_constant for term in lower)
 
 
 def sharing_groups(
@@ -45,7 +48,7 @@ def sharing_groups(
     """Sets of at least ``fewest`` of the wanted splits, each of which learns the same values."""
     if not relearned:
         return [wanted]
-    signatures = _signatures(design, relearned, splits, wanted)
+    signatures = _signatures(design, relearned, splits, wanted) if len(wanted) >= fewest else None
     if signatures is None:
         return []
     group = np.zeros(len(wanted), dtype=int)
@@ -85,8 +88,7 @@ def _quantile_signatures(
     x: Floats, probabilities: Floats, splits: Splits, wanted: Ints
 ) -> list[Floats]:
     if not splits.is_leave_one_out:
-        learned = [Training().quantiles(x[splits.training_rows(k)], probabilities) for k in wanted]
-        return list(np.reshape(learned, (len(wanted), -1)).T)
+        return list(training_quantiles(x, probabilities.ravel(), splits, wanted))
     # Leaving out a value moves a quantile only by which side of its two neighbours it was on.
     is_known = np.isfinite(x)
     ordered = np.sort(x[is_known])

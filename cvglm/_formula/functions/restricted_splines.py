@@ -13,7 +13,7 @@ import numpy as np
 from cvglm._common.arrays import Floats, Ints
 from cvglm._formula.functions import settings
 from cvglm._formula.functions.registry import builtin
-from cvglm._formula.functions.training import Training, sorted_quantiles
+from cvglm._formula.functions.training import Ends, KnotRule, Training, sorted_quantiles
 from cvglm._formula.functions.values import items, one_column
 from cvglm._formula.memory import check_memory
 from cvglm.exceptions import CVGLMError
@@ -42,6 +42,11 @@ def rcs(training: Training, x: Any, parms: Any = None, *, label: Any = None) -> 
         raise CVGLMError(
             "it has too few distinct values to place three knots; "
             "give the knots, as in rcs(x, c(1, 2, 4)), or use poly() or factor()"
+        )
+    if len(knots) == count and (most := _most_left_out(ordered, count)) > 0:
+        shares, outer_knots = _plain_shares(count), (knots[0], knots[-1])
+        training.knot_rule = KnotRule(
+            x, 3, Ends.AT_OUTER_KNOTS, knots, shares, x, outer_knots, most_left_out=most
         )
     return _basis(x, knots)
 
@@ -73,7 +78,7 @@ def _place(ordered: Floats, count: int) -> _Placement:
         return _Placement(ordered[:0])
     if len(distinct) <= count + 2:
         return _Placement(distinct[1:-1])
-    outer = 0.1 if count == 3 else 0.05 if count <= 6 else 0.025
+    outer = _plain_shares(count)[0]
     # A pile of values at an end, such as zeros, would draw several quantiles onto itself. So the
     # value next to the pile is a knot, and the other knots come from the values beyond that one.
     is_heavy = ties / len(ordered) >= _HEAVY_TIE
@@ -96,6 +101,22 @@ def _place(ordered: Floats, count: int) -> _Placement:
         if not piled_high:
             knots[free - 1] = rest[-1 - _FIFTH]
     return _Placement(np.union1d(knots, beside_piles), (*consulted, *knots))
+
+
+def _plain_shares(count: int) -> Floats:
+    """The quantiles that are the knots of a large sample with no pile at either end."""
+    outer = 0.1 if count == 3 else 0.05 if count <= 6 else 0.025
+    return np.linspace(outer, 1 - outer, count)
+
+
+def _most_left_out(ordered: Floats, count: int) -> float:
+    """Without up to this many of the sorted values, the knots are still the plain quantiles."""
+    ties = _runs(ordered)[1]
+    # Leaving out values can bring any pile to an end, but each value on the way takes a row.
+    rows_beyond = np.minimum(ties.cumsum() - ties, len(ordered) - ties.cumsum())
+    to_pile = np.maximum(rows_beyond, len(ordered) - ties / _HEAVY_TIE).min()
+    to_few_values = np.sort(ties)[: -(count + 2)].sum()
+    return float(min(to_pile - 1, to_few_values - 1, len(ordered) - _SMALL_SAMPLE))
 
 
 def _runs(ordered: Floats) -> tuple[Floats, Ints]:

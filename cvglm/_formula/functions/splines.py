@@ -8,7 +8,7 @@ from cvglm._common.arrays import Floats
 from cvglm._formula.functions import settings
 from cvglm._formula.functions.bases import HIGHEST_DEGREE
 from cvglm._formula.functions.registry import builtin
-from cvglm._formula.functions.training import Training
+from cvglm._formula.functions.training import Ends, KnotRule, Training
 from cvglm._formula.functions.values import one_column
 from cvglm._formula.memory import check_memory
 from cvglm.exceptions import CVGLMError
@@ -53,7 +53,7 @@ def bs(
         if bound is not None:
             limits[side] = settings.number(name, bound)
     inner_count = 0 if df is None else settings.count("df", df, 1) - degree - intercept
-    placed = _knots(training, x, knots, inner_count, limits, intercept)
+    placed = _knots(training, x, knots, inner_count, limits, intercept, degree, Ends.FREE)
     check_memory(len(x), len(placed.interior) + degree)
     return _padded(_b_splines(placed, degree)(x), x, placed.zero_columns)
 
@@ -70,7 +70,8 @@ def ns(
     """Cubic splines that are linear beyond the boundary."""
     x, intercept = one_column(x), settings.flag("intercept", intercept)
     inner_count = 0 if df is None else settings.count("df", df, 1) - 1 - intercept
-    placed = _knots(training, x, knots, inner_count, _boundary(boundary_knots), intercept)
+    limits = _boundary(boundary_knots)
+    placed = _knots(training, x, knots, inner_count, limits, intercept, _CUBIC, Ends.NATURAL)
     check_memory(len(x), len(placed.interior) + 1)
     splines = _b_splines(placed, _CUBIC)
     # Keep the combinations whose second derivative is zero at both boundary knots.
@@ -93,7 +94,14 @@ def _boundary(boundary_knots: Any) -> Floats:
 
 
 def _knots(
-    training: Training, x: Floats, knots: Any, inner_count: int, limits: Floats, intercept: bool
+    training: Training,
+    x: Floats,
+    knots: Any,
+    inner_count: int,
+    limits: Floats,
+    intercept: bool,
+    degree: int,
+    ends: Ends,
 ) -> _Knots:
     """Knots that are not given are ``inner_count`` quantiles of the values within ``limits``."""
     is_given = np.isfinite(limits)
@@ -102,12 +110,16 @@ def _knots(
     )
     if not low < high:
         raise CVGLMError("a spline needs at least two distinct values")
+    inside, shares = x, None
     if knots is None:
         inside = np.where((x >= limits[0]) & (x <= limits[1]), x, np.nan)
         shares = np.linspace(0, 1, max(inner_count, 0) + 2)[1:-1]
         knots = training.quantiles(inside, shares) if len(shares) else []
     knots = np.sort(settings.vector("knots", knots))
     interior = knots[(knots > low) & (knots < high)]
+    if degree and not intercept and len(np.unique(interior)) == len(knots):
+        learned = tuple(np.array([low, high])[~is_given])
+        training.knot_rule = KnotRule(x, degree, ends, knots, shares, inside, (low, high), learned)
     is_spared = not intercept and bool(np.any(knots == low))
     zero_columns = len(knots) - len(interior) - is_spared
     return _Knots(interior, low, high, zero_columns, first_column=int(not (intercept or is_spared)))

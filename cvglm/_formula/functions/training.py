@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from enum import IntEnum
+from enum import Enum, IntEnum, auto
 from functools import partial
 from typing import Any
 
@@ -22,6 +22,29 @@ class Learning(IntEnum):
     OPAQUE = 4  # anything at all
 
 
+class Ends(Enum):
+    """What a spline does outside its knots."""
+
+    FREE = auto()  # it carries on as a polynomial
+    NATURAL = auto()  # it is linear beyond a boundary
+    AT_OUTER_KNOTS = auto()  # it is linear beyond them
+
+
+@dataclass(frozen=True)
+class KnotRule:
+    """A spline with no intercept, described so that any split's knots follow from quantiles."""
+
+    x: Floats
+    degree: int
+    ends: Ends
+    knots: Floats  # on all rows
+    shares: Floats | None  # the knots are these quantiles of ``candidates``, unless they are given
+    candidates: Floats
+    boundary: tuple[float, float]
+    learned_ends: tuple[float, ...] = ()  # those of ``boundary`` that are the extremes of ``x``
+    most_left_out: float = np.inf  # rows; without more, the function may follow another rule
+
+
 @dataclass
 class Training:
     """Hands out the training rows' values, and records what was asked for."""
@@ -33,6 +56,7 @@ class Training:
     # For ``ORDER``. Each gives a code for each row, and leaving out one row teaches the same as
     # leaving out another with its code.
     alike: list[Callable[[], Ints]] = field(default_factory=list)
+    knot_rule: KnotRule | None = None  # of the last spline, if it has one
 
     def mask(self, x: Floats) -> Bools:
         """The training rows at which ``x`` is finite."""
@@ -74,7 +98,7 @@ def sorted_quantiles(ordered: Floats, probabilities: Floats) -> Floats:
     return between(ordered, *quantile_places(len(ordered), probabilities))
 
 
-def quantile_places(count: int, probabilities: Floats) -> tuple[Ints, Ints, Floats]:
+def quantile_places(count: int | Ints, probabilities: Floats) -> tuple[Ints, Ints, Floats]:
     """The two sorted values that each quantile lies between, and the upper one's share."""
     position = 1 + (count - 1) * probabilities
     below = np.floor(position)

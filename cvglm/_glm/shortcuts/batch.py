@@ -8,7 +8,8 @@ from cvglm._common.arrays import TILE, Bools, Floats, Ints
 from cvglm._common.workers import Stage, Workers
 from cvglm._glm.shortcuts import moments, newton
 from cvglm._glm.shortcuts.anchor import Anchor
-from cvglm._glm.shortcuts.downdate import LEAST_EIGENVALUE, Downdate
+from cvglm._glm.shortcuts.constrained import downdate_of, most_splits
+from cvglm._glm.shortcuts.downdate import LEAST_EIGENVALUE
 from cvglm._glm.shortcuts.emptied import start_emptied_cells
 from cvglm._glm.shortcuts.fits import LeverageFits, SplitFits
 from cvglm._glm.shortcuts.identical import representatives
@@ -19,6 +20,7 @@ from cvglm._splits.splits import Splits
 _SPLITS_PER_PASS = 128  # enough for the matrix products to run at full speed
 _LEFT_OUT_PER_BLOCK = 4_000_000  # rows, summed over a block's splits; this bounds the memory
 _OUTLYING = 4.0  # times a typical row's sensitivity. Normal predictors seldom give a row that much.
+_ROWS_PER_PAIR = 8  # of coefficients; with fewer, a second try costs as much as exact passes
 
 
 def solve_splits(
@@ -27,12 +29,18 @@ def solve_splits(
     """With ``is_precise`` each split is iterated down to rounding."""
     (p, n), is_linear = anchor.Z.shape, anchor.family.is_linear
     is_wanted = anchor.is_guide_for(splits)[which]
-    if is_linear and splits.is_leave_one_out and np.array_equal(which, splits.split_of_entry):
+    is_free = anchor.constraints is None
+    if (
+        is_linear
+        and is_free
+        and splits.is_leave_one_out
+        and np.array_equal(which, splits.split_of_entry)
+    ):
         return _by_leverage(anchor, which, is_wanted)
     D, solved = np.full((p, len(which)), np.nan), np.zeros(len(which), dtype=bool)
     limits, rows = {}, None
     if not is_linear:
-        if anchor.cell_count:
+        if anchor.cell_count and is_free:
             limits = start_emptied_cells(anchor, splits, which, D)
         if not is_precise:
             solved = _by_moments(anchor, splits, which, is_wanted, D, workers)
@@ -41,7 +49,7 @@ def solve_splits(
         twins = left[_twins(anchor, splits, which[left])]
         places, rows = left[twins == left], ExactRows.select(anchor, slice(None), anchor.Z)
         workers.expect(Stage.NEWTON, len(places), n, float(len(places)) * n * (2 + p / 25))
-    blocks = _blocks(places, splits.left_out_sizes[which[places]], n, p, is_linear=is_linear)
+    blocks = _blocks(anchor, places, splits.left_out_sizes[which[places]])
     tasks = [(which[block], None if is_linear else D[:, block]) for block in blocks]
     tolerance = newton.TOLERANCE_AT_A_THRESHOLD if is_precise else newton.TOLERANCE
     answers = workers.map(_solve_block, (anchor, splits, rows, tolerance), tasks, Stage.NEWTON)
@@ -66,7 +74,8 @@ def _by_moments(
     solved = moments.solve_by_moments(anchor, splits, which, places, D, workers)
     # A few far rows may be what spoiled the bound, so try again with those evaluated exactly.
     places, plain = places[(is_new & ~solved)[places]], replace(anchor, cell_count=0)
-    if moments.are_worthwhile(plain, len(places)):
+    has_many_rows = len(anchor.y) > _ROWS_PER_PAIR * len(anchor.Z) ** 2
+    if has_many_rows and moments.are_worthwhile(plain, len(places)):
         outlying = OutlyingRows(anchor, _OUTLYING)
         if len(outlying.rows):
             D[:, places] = np.nan
@@ -87,7 +96,7 @@ def _solve_block(
 ) -> tuple[Floats, Bools]:
     """Batched Newton on all rows. A linear model needs no rows, since one step is exact."""
     (anchor, splits, rows, tolerance), (which, start) = shared, task
-    downdate = Downdate(anchor, *splits.left_out(which))
+    downdate = downdate_of(anchor, splits, which)
     if rows is None:
         return downdate.first_step, downdate.is_safe
 
@@ -115,8 +124,9 @@ def _by_leverage(anchor: Anchor, which: Ints, is_wanted: Bools) -> SplitFits:
     )
 
 
-def _blocks(places: Ints, sizes: Ints, n: int, p: int, *, is_linear: bool) -> list[Ints]:
+def _blocks(anchor: Anchor, places: Ints, sizes: Ints) -> list[Ints]:
     """Blocks of splits that leave out about as many rows, since each is padded to its largest."""
+    (p, n), is_linear = anchor.Z.shape, anchor.family.is_linear
     order = np.argsort(sizes, kind="stable")
     places, sizes = places[order], sizes[order]
     blocks, start = [], 0
@@ -126,6 +136,7 @@ def _blocks(places: Ints, sizes: Ints, n: int, p: int, *, is_linear: bool) -> li
             64 * TILE // max(p * min(largest, p), 1),  # the inverses
             max(16, TILE // 8 // largest) if is_linear else _SPLITS_PER_PASS,
             max(n, _LEFT_OUT_PER_BLOCK) * 2 // largest,
+            most_splits(anchor),
         )
         stop = min(start + max(most, 1), int(np.searchsorted(sizes, largest, side="right")))
         blocks.append(places[start:stop])

@@ -41,7 +41,7 @@ class Downdate:
             least, own_score = self._invert_over_coordinates(anchor.Z)
         self.is_safe: Bools = least > LEAST_EIGENVALUE
         self.amplification: Floats = 1 / least
-        self.first_step = self.solve(gradient[:, None] - own_score)
+        self.first_step = self._free_step(gradient[:, None] - own_score)
 
     @property
     def sensitivity(self) -> Floats:
@@ -59,6 +59,9 @@ class Downdate:
 
     def solve(self, gradient: Floats, which: Ints | slice = slice(None)) -> Floats:
         """(p, B): Newton's step for each split."""
+        return self._free_step(gradient, which)
+
+    def _free_step(self, gradient: Floats, which: Ints | slice = slice(None)) -> Floats:
         if not self._is_low_rank:
             return np.einsum("bpq,qb->pb", self._inverse[which], gradient)
         moves = np.einsum("bmk,kb->mb", self._inverse[which], self.own_moves(gradient, which))

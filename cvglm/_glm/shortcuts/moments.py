@@ -18,7 +18,7 @@ from cvglm._common.arrays import TILE, Bools, Floats, Ints, chunks, places_by_cl
 from cvglm._common.workers import Stage, Workers
 from cvglm._glm.linalg import gram, quadratic_forms, row_dots, row_norms
 from cvglm._glm.shortcuts.anchor import Anchor
-from cvglm._glm.shortcuts.downdate import Downdate
+from cvglm._glm.shortcuts.constrained import downdate_of, most_splits
 from cvglm._glm.shortcuts.monomials import monomial_count, multiplicities, pair_products
 from cvglm._glm.shortcuts.newton import converge
 from cvglm._glm.shortcuts.outlying import OutlyingRows
@@ -110,7 +110,7 @@ def solve_by_moments(
     blocks = [
         (cell, own[part])
         for cell, own in zip(cells, places, strict=True)
-        for part in _parts(splits.left_out_sizes[which[own]])
+        for part in _parts(splits.left_out_sizes[which[own]], most_splits(anchor))
     ]
     has_start = ~np.isnan(D[0])
     tasks = [
@@ -128,12 +128,12 @@ def solve_by_moments(
     return solved
 
 
-def _parts(sizes: Ints) -> Iterator[slice]:
+def _parts(sizes: Ints, most: int) -> Iterator[slice]:
     """Blocks of splits, given their numbers of left-out rows in increasing order."""
     start = 0
     while start < len(sizes):
         largest = max(2 * int(sizes[start]) - 1, 1)  # each split is padded to its block's largest
-        stop = start + _LEFT_OUT_PER_BLOCK // largest + 1
+        stop = start + min(_LEFT_OUT_PER_BLOCK // largest + 1, most)
         stop = start + int(sizes[start:stop].searchsorted(largest, side="right"))
         yield slice(start, stop)
         start = stop
@@ -183,7 +183,7 @@ def _solve_block(
 ) -> tuple[Floats, Bools]:
     cell, which, start = task
     anchor, common = moments.anchor, len(moments.tensor)
-    downdate = Downdate(anchor, *moments.splits.left_out(which), cell.coordinates)
+    downdate = downdate_of(anchor, moments.splits, which, cell.coordinates)
     far_tensor = moments.tensor - cell.tensor[:common, : moments.tensor.shape[1]]
     tensor = cell.tensor.copy()
     tensor[:common, : far_tensor.shape[1]] += far_tensor

@@ -7,6 +7,7 @@ from cvglm._glm.linalg import gram
 from cvglm._glm.shortcuts.anchor import Anchor
 from cvglm._glm.shortcuts.downdate import LEAST_EIGENVALUE
 from cvglm._glm.shortcuts.monomials import monomial_count
+from cvglm._glm.shortcuts.stacked import inverse_roots, solve_by_roots, triangle_row
 
 _ROWS_FOR_A_PRODUCT = 32  # from this many rows between two ends, a matrix product is quicker
 
@@ -58,21 +59,13 @@ class RunningSums:
         Z = anchor.Z[:, rows]
         weighted, terms = Z * anchor.curvature[rows], np.empty((len(self._total), Z.shape[1]))
         for a in range(len(Z)):
-            np.multiply(Z[: a + 1], weighted[a], out=terms[_triangle_row(a)])
+            np.multiply(Z[: a + 1], weighted[a], out=terms[triangle_row(a)])
         np.multiply(Z, anchor.score[rows], out=terms[-len(Z) :])
         return terms
 
 
-def _triangle_row(a: int) -> slice:
-    return slice(a * (a + 1) // 2, (a + 1) * (a + 2) // 2)
-
-
 class WindowHessians:
-    """The Hessians of a block of windows, factorised together.
-
-    LAPACK would take them one at a time, at several microseconds each. Here each step of Cholesky's
-    method is one numpy operation over the whole block.
-    """
+    """The Hessians of a block of windows, factorised together."""
 
     def __init__(
         self, anchor: Anchor, to_starts: Floats, to_stops: Floats, sensitivity: Floats
@@ -83,7 +76,7 @@ class WindowHessians:
         if anchor.penalty.any():
             sums[:-p] += anchor.penalty[np.tri(p, dtype=bool), None]
             sums[-p:] -= anchor.penalty_gradient[:, None]
-        self._inverse_root = _inverse_roots(sums[:-p], p)
+        self._inverse_root = inverse_roots(sums[:-p], p)
         diagonal = np.arange(1, p + 1).cumsum() - 1
         # Two lower bounds on the least eigenvalue: the second is tight near a multiple of I.
         by_trace = 1 / np.einsum("ijb,ijb->b", self._inverse_root, self._inverse_root)
@@ -96,18 +89,4 @@ class WindowHessians:
         self.first_step = self.solve(sums[-p:], slice(None))
 
     def solve(self, gradient: Floats, which: Ints | slice) -> Floats:
-        inverse_root = self._inverse_root[:, :, which]
-        half = np.einsum("ijb,jb->ib", inverse_root, gradient)
-        return np.einsum("ijb,ib->jb", inverse_root, half)
-
-
-def _inverse_roots(triangles: Floats, p: int) -> Floats:
-    """(p, p, B): the inverse of each lower Cholesky root, or NaN where there is none."""
-    inverse = np.zeros((p, p, triangles.shape[1]))
-    for a in range(p):
-        row, above = triangles[_triangle_row(a)], inverse[:a, :a]
-        root_row = np.einsum("ijb,jb->ib", above, row[:a])
-        inverse[a, a] = 1 / np.sqrt(row[a] - np.einsum("ib,ib->b", root_row, root_row))
-        root_row *= -inverse[a, a]
-        np.einsum("ijb,ib->jb", above, root_row, out=inverse[a, :a])
-    return inverse
+        return solve_by_roots(self._inverse_root[:, :, which], gradient)

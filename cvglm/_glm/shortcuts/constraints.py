@@ -1,0 +1,52 @@
+"""Linear constraints on the coefficients, which differ a little from split to split."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from cvglm._common.arrays import Floats, Ints
+
+
+class Term(NamedTuple):
+    """One coefficient times a multiplier. A constraint is a list of terms that add up to zero."""
+
+    column: int
+    multipliers: Floats  # (count,): one for each split
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """``q`` independent constraints, in the coordinates of an anchor."""
+
+    multipliers: list[Floats]  # by term
+    # (terms, q, p + 1): what a term adds to each normal, and last to each value at the anchor
+    patterns: Floats
+
+    @classmethod
+    def on(
+        cls, constraints: Sequence[Sequence[Term]], coefficients: Floats, typical: int
+    ) -> "Constraints":
+        """``coefficients`` has a row for each column: its slopes in the displacement, then itself.
+
+        The constraints are recombined so that the normals of the split ``typical`` are orthonormal.
+        Those of the others are nearly so, which spares solving with them the design's condition.
+        """
+        places = [place for place, terms in enumerate(constraints) for _ in terms]
+        terms = [term for own in constraints for term in own]
+        patterns = np.zeros((len(terms), len(constraints), coefficients.shape[1]))
+        patterns[np.arange(len(terms)), places] = coefficients[[term.column for term in terms]]
+        example = np.tensordot([term.multipliers[typical] for term in terms], patterns, 1)
+        triangle = np.asarray(np.linalg.qr(example[:, :-1].T, mode="r"))
+        return cls([term.multipliers for term in terms], np.linalg.inv(triangle.T) @ patterns)
+
+    @property
+    def count(self) -> int:
+        return int(self.patterns.shape[1])
+
+    def of(self, which: Ints) -> tuple[Floats, Floats]:
+        """Normals (q, p, B) and targets (q, B): a displacement must have those products."""
+        multipliers = np.array([values[which] for values in self.multipliers])
+        own = np.tensordot(self.patterns, multipliers, (0, 0))
+        return own[:, :-1], -own[:, -1]
