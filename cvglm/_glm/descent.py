@@ -6,6 +6,7 @@ import numpy as np
 
 from cvglm._common.arrays import TILE, Floats, chunks
 from cvglm._common.coded import Matrix
+from cvglm._common.threads import fill_rows, over_rows
 from cvglm._families import Family
 from cvglm._glm.linalg import Symmetric, downhill_solver, gram, solve_downhill
 from cvglm._glm.tolerances import LONGEST_MOVE, SHORT_MOVE
@@ -35,8 +36,11 @@ class Objective:
         if self.family.is_bounded and not self.family.is_valid(eta).all():
             return Point(beta, eta, np.inf)
         value = beta @ self.penalty @ beta
-        for rows in chunks(len(eta)):
-            value += self.weights[rows] @ self.family.deviance(self.y[rows], eta[rows])
+
+        def deviance(rows: slice) -> float:
+            return float(self.weights[rows] @ self.family.deviance(self.y[rows], eta[rows]))
+
+        value = sum(over_rows(deviance, len(eta)), value)
         for distance in self._distances_to_edges(eta):
             value -= 2 * self.barrier @ np.log(np.abs(distance))
         return Point(beta, eta, float(value) if np.isfinite(value) else np.inf)
@@ -48,9 +52,13 @@ class Objective:
     def derivatives(self, eta: Floats, *, observed: bool) -> tuple[Floats, Floats]:
         """Each row's weighted score and curvature."""
         score, curvature = np.empty_like(eta), np.empty_like(eta)
-        for rows in chunks(len(eta)):
+
+        def fill(rows: slice) -> None:
             u, c = self.family.derivatives(self.y[rows], eta[rows], observed=observed)
-            score[rows], curvature[rows] = self.weights[rows] * u, self.weights[rows] * c
+            np.multiply(self.weights[rows], u, out=score[rows])
+            np.multiply(self.weights[rows], c, out=curvature[rows])
+
+        fill_rows(fill, len(eta))
         for distance in self._distances_to_edges(eta):
             score += self.barrier / distance
             curvature += self.barrier / distance**2

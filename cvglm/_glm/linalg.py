@@ -10,6 +10,7 @@ import numpy as np
 
 from cvglm._common.arrays import Floats, chunks
 from cvglm._common.coded import CodedMatrix, Matrix
+from cvglm._common.threads import over_rows
 from cvglm._glm.arrow import Arrow, coded_gram
 from cvglm._glm.tolerances import LEAST_EIGENVALUE
 
@@ -21,18 +22,17 @@ def gram(X: Matrix, weights: Floats) -> Symmetric:
     """``X.T @ diag(weights) @ X``."""
     if isinstance(X, CodedMatrix):
         return coded_gram(X, weights)
-    total = np.zeros((X.shape[1], X.shape[1]))
-    for rows in chunks(len(X)):
+
+    def of_rows(rows: slice) -> Floats:
         part, w = X[rows].T, weights[rows]
         least = w.min()
-        if least == 1 == w.max():
-            total += part @ part.T
-        elif least >= 0:  # a symmetric product takes half the work
+        if not least >= 0:
+            return (part * w) @ part.T
+        if not least == 1 == w.max():
             part = part * np.sqrt(w)
-            total += part @ part.T
-        else:
-            total += (part * w) @ part.T
-    return total
+        return part @ part.T  # a symmetric product takes half the work
+
+    return sum(over_rows(of_rows, len(X)), np.zeros((X.shape[1], X.shape[1])))
 
 
 def row_dots(A: Floats, B: Floats) -> Floats:
@@ -42,6 +42,12 @@ def row_dots(A: Floats, B: Floats) -> Floats:
 
 def row_norms(A: Floats) -> Floats:
     return np.sqrt(row_dots(A, A))
+
+
+def column_norms(A: Floats) -> Floats:
+    """For a matrix with very many columns, such as a whitened design."""
+    parts = over_rows(lambda part: row_norms(A[:, part].T), A.shape[1])
+    return np.concatenate([np.empty(0), *parts])
 
 
 def quadratic_forms(A: Floats, matrix: Floats) -> Floats:

@@ -106,7 +106,7 @@ def _copies(design: Design, coding: Coding, place: int) -> Iterator[tuple[list[i
     for column, parts in enumerate(coding.parts):
         others = [part for part in parts if part.place != place]
         if len(others) < len(parts):
-            key = tuple((part.place, part.column, part.contrasts is None) for part in others)
+            key = tuple((part.place, part.column, part.level) for part in others)
             copies[key].append(column)
             partners[key] = others
     inputs = design.inputs(design.values)

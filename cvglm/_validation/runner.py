@@ -1,16 +1,17 @@
 """Runs tasks on joblib workers if asked, with a bar for long ones and a warning for very long."""
 
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from cvglm._common.arguments import is_number
+from cvglm._common.threads import BLAS, spread
 from cvglm._common.wording import show, warn
 from cvglm._common.workers import Answer, Shared, Stage, Task, Workers
 from cvglm.exceptions import CVGLMError
@@ -19,6 +20,8 @@ _SECONDS_BEFORE_BAR = 2.0
 _LONG_WORK = 5e9  # evaluations of one fit on one row: about half a minute
 _MOST_WORKERS = 4096
 _TASKS_FOR_PROCESSES = 100  # small fits hold the interpreter's lock, so only processes help them
+# Their tasks are long array operations and none of the user's code, so they take threads unasked.
+_ARRAY_STAGES = (Stage.MOMENTS, Stage.NEWTON, Stage.TOTALS)
 
 _LABELS = {
     Stage.CANDIDATES: "Candidates",
@@ -76,8 +79,10 @@ class Runner(Workers):
         with ExitStack() as stack:
             answers = super().map(function, shared, tasks, stage)
             if len(tasks) > 1 and self._worker_count > 1:
-                stack.enter_context(_BLAS.one_thread())
+                stack.enter_context(BLAS.one_thread())
                 answers = self._on_workers(_Parcel(function, shared), tasks, stage)
+            elif stage in _ARRAY_STAGES:
+                answers = stack.enter_context(closing(spread(partial(function, shared), tasks)))
             bar, start = None, time.monotonic()
             for done in range(len(tasks)):
                 if bar is None and self._wants_bar(time.monotonic() - start):
@@ -120,32 +125,6 @@ class Runner(Workers):
 
 
 SERIAL = Runner(n_jobs=1, progress=False)
-
-
-class _BlasLimit:
-    """The limit is for the whole process, so of overlapping calls only the last may lift it."""
-
-    def __init__(self) -> None:
-        self._lock, self._users, self._restore = threading.Lock(), 0, ExitStack()
-
-    @contextmanager
-    def one_thread(self) -> Iterator[None]:
-        from threadpoolctl import threadpool_limits
-
-        with self._lock:
-            if not self._users:
-                self._restore.enter_context(threadpool_limits(1, user_api="blas"))
-            self._users += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._users -= 1
-                if not self._users:
-                    self._restore.close()
-
-
-_BLAS = _BlasLimit()
 
 
 @dataclass(eq=False)

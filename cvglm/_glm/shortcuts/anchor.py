@@ -6,11 +6,12 @@ its leverage.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from cvglm._common.arrays import Bools, Floats, Ints, chunks
+from cvglm._common.arrays import Bools, Floats, Ints
+from cvglm._common.threads import fill_rows
 from cvglm._families import Family
 from cvglm._glm.descent import Objective
 from cvglm._glm.linalg import cholesky_root, condition, gram, row_dots
@@ -169,6 +170,11 @@ def _whiten(
     Returns that inverse, and the rows' squared lengths, which cost little while they are in cache.
     """
     squared_norms = np.empty(len(columns))
+
+    def multiply(change: Floats, rows: slice) -> None:
+        columns.T[:, rows] = part = change.T @ columns[rows].T
+        squared_norms[rows] = row_dots(part.T, part.T)
+
     # With the cells' columns first, a triangular root leaves them disjoint.
     order, whitening = np.argsort(~is_cell, kind="stable"), np.eye(len(is_cell))
     for _ in range(3):
@@ -179,9 +185,7 @@ def _whiten(
             return None
         inverse = np.linalg.inv(root)
         change = inverse[np.argsort(order)]
-        for rows in chunks(len(columns)):
-            columns.T[:, rows] = part = change.T @ columns[rows].T
-            squared_norms[rows] = row_dots(part.T, part.T)
+        fill_rows(partial(multiply, change), len(columns))
         whitening, order, hessian = whitening @ change, np.arange(len(order)), None
         if condition(root, inverse) < _WHITENED_IN_ONE_PASS:
             break

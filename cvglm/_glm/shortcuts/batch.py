@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvglm._common.arrays import TILE, Bools, Floats, Ints
+from cvglm._common.arrays import Bools, Floats, Ints
 from cvglm._common.workers import Stage, Workers
-from cvglm._glm.shortcuts import moments, newton
+from cvglm._glm.shortcuts import moments, newton, one_step
 from cvglm._glm.shortcuts.anchor import Anchor
-from cvglm._glm.shortcuts.constrained import downdate_of, most_splits
+from cvglm._glm.shortcuts.blocks import SPLITS_PER_PASS, blocks_for_passes
+from cvglm._glm.shortcuts.constrained import downdate_of
 from cvglm._glm.shortcuts.downdate import LEAST_EIGENVALUE
 from cvglm._glm.shortcuts.emptied import start_emptied_cells
 from cvglm._glm.shortcuts.fits import LeverageFits, SplitFits
@@ -17,8 +18,6 @@ from cvglm._glm.shortcuts.outlying import OutlyingRows
 from cvglm._glm.shortcuts.passes import ExactRows
 from cvglm._splits.splits import Splits
 
-_SPLITS_PER_PASS = 128  # enough for the matrix products to run at full speed
-_LEFT_OUT_PER_BLOCK = 4_000_000  # rows, summed over a block's splits; this bounds the memory
 _OUTLYING = 4.0  # times a typical row's sensitivity. Normal predictors seldom give a row that much.
 _ROWS_PER_PAIR = 8  # of coefficients; with fewer, a second try costs as much as exact passes
 
@@ -42,14 +41,14 @@ def solve_splits(
     if not is_linear:
         if anchor.cell_count and is_free:
             limits = start_emptied_cells(anchor, splits, which, D)
-        if not is_precise:
+        if p and not is_precise:
             solved = _by_moments(anchor, splits, which, is_wanted, D, workers)
     places = left = np.flatnonzero(is_wanted & ~solved)
     if not is_linear and len(left):
         twins = left[_twins(anchor, splits, which[left])]
         places, rows = left[twins == left], ExactRows.select(anchor, slice(None), anchor.Z)
         workers.expect(Stage.NEWTON, len(places), n, float(len(places)) * n * (2 + p / 25))
-    blocks = _blocks(anchor, places, splits.left_out_sizes[which[places]])
+    blocks = blocks_for_passes(anchor, places, splits.left_out_sizes[which[places]])
     tasks = [(which[block], None if is_linear else D[:, block]) for block in blocks]
     tolerance = newton.TOLERANCE_AT_A_THRESHOLD if is_precise else newton.TOLERANCE
     answers = workers.map(_solve_block, (anchor, splits, rows, tolerance), tasks, Stage.NEWTON)
@@ -66,12 +65,16 @@ def solve_splits(
 def _by_moments(
     anchor: Anchor, splits: Splits, which: Ints, is_wanted: Bools, D: Floats, workers: Workers
 ) -> Bools:
-    """Which splits the moments certify. ``D`` is as in ``solve_by_moments``."""
+    """Which splits an expansion certifies. ``D`` is as in ``solve_by_moments``."""
     places = np.flatnonzero(is_wanted & moments.leave_out_few(splits, which))
+    solved, is_new = np.zeros(len(which), dtype=bool), np.isnan(D[0])
+    if len(places) > SPLITS_PER_PASS and one_step.may_suffice(anchor, splits, which[places]):
+        tried = places[is_new[places]]
+        solved = one_step.solve_by_one_step(anchor, splits, which, tried, D, workers)
+        places = places[~solved[places]]
     if not moments.are_worthwhile(anchor, len(places)):
-        return np.zeros(len(which), dtype=bool)
-    is_new = np.isnan(D[0])
-    solved = moments.solve_by_moments(anchor, splits, which, places, D, workers)
+        return solved
+    solved |= moments.solve_by_moments(anchor, splits, which, places, D, workers)
     # A few far rows may be what spoiled the bound, so try again with those evaluated exactly.
     places, plain = places[(is_new & ~solved)[places]], replace(anchor, cell_count=0)
     has_many_rows = len(anchor.y) > _ROWS_PER_PAIR * len(anchor.Z) ** 2
@@ -85,7 +88,7 @@ def _by_moments(
 
 def _twins(anchor: Anchor, splits: Splits, which: Ints) -> Ints:
     """For each split, the place of one that has the same fit, as it leaves out an equal row."""
-    if not splits.is_leave_one_out or len(which) <= _SPLITS_PER_PASS:
+    if not splits.is_leave_one_out or len(which) <= SPLITS_PER_PASS:
         return np.arange(len(which))
     rows = splits.entries_of(which)
     return representatives([own[rows] for own in (*anchor.Z, anchor.eta, anchor.y, anchor.weights)])
@@ -122,23 +125,3 @@ def _by_leverage(anchor: Anchor, which: Ints, is_wanted: Bools) -> SplitFits:
         squared_norms=anchor.squared_norms,
         whitened_under=None if anchor.penalty.any() else anchor.curvature,
     )
-
-
-def _blocks(anchor: Anchor, places: Ints, sizes: Ints) -> list[Ints]:
-    """Blocks of splits that leave out about as many rows, since each is padded to its largest."""
-    (p, n), is_linear = anchor.Z.shape, anchor.family.is_linear
-    order = np.argsort(sizes, kind="stable")
-    places, sizes = places[order], sizes[order]
-    blocks, start = [], 0
-    while start < len(places):
-        largest = 2 * int(sizes[start]) - 1
-        most = min(
-            64 * TILE // max(p * min(largest, p), 1),  # the inverses
-            max(16, TILE // 8 // largest) if is_linear else _SPLITS_PER_PASS,
-            max(n, _LEFT_OUT_PER_BLOCK) * 2 // largest,
-            most_splits(anchor),
-        )
-        stop = min(start + max(most, 1), int(np.searchsorted(sizes, largest, side="right")))
-        blocks.append(places[start:stop])
-        start = stop
-    return blocks

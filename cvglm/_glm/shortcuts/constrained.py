@@ -6,11 +6,9 @@ Numerical Optimization, section 16.2. It is never longer than the free step, so 
 error hold as they are.
 """
 
-import sys
-
 import numpy as np
 
-from cvglm._common.arrays import TILE, Floats, Ints
+from cvglm._common.arrays import Floats, Ints
 from cvglm._glm.shortcuts.anchor import Anchor
 from cvglm._glm.shortcuts.downdate import Downdate
 from cvglm._glm.shortcuts.stacked import inverse_roots, solve_by_roots
@@ -24,13 +22,6 @@ def downdate_of(
     if anchor.constraints is None:
         return Downdate(anchor, *splits.left_out(which), coordinates)
     return _Constrained(anchor, splits, which, coordinates)
-
-
-def most_splits(anchor: Anchor) -> int:
-    """For one block, such that its constraints stay near the cache."""
-    if anchor.constraints is None:
-        return sys.maxsize
-    return max(16, 4 * TILE // (anchor.constraints.count * len(anchor.Z)))
 
 
 class _Constrained(Downdate):

@@ -9,16 +9,17 @@ common coordinates plus its own, and where it is too small for the expansion its
 evaluated exactly.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from cvglm._common.arrays import TILE, Bools, Floats, Ints, chunks, places_by_class
+from cvglm._common.threads import over_rows
 from cvglm._common.workers import Stage, Workers
 from cvglm._glm.linalg import gram, quadratic_forms, row_dots, row_norms
 from cvglm._glm.shortcuts.anchor import Anchor
-from cvglm._glm.shortcuts.constrained import downdate_of, most_splits
+from cvglm._glm.shortcuts.blocks import small_blocks
+from cvglm._glm.shortcuts.constrained import downdate_of
 from cvglm._glm.shortcuts.monomials import monomial_count, multiplicities, pair_products
 from cvglm._glm.shortcuts.newton import converge
 from cvglm._glm.shortcuts.outlying import OutlyingRows
@@ -29,7 +30,6 @@ from cvglm._splits.splits import Splits
 _LARGEST_TENSORS = 5e7  # elements, over all cells
 _PASSES = 4  # a fold that needs more has moved too far for the bound anyway
 _PASSES_WITH_OUTLYING = 20  # but those rows may move far, which slows every fold
-_LEFT_OUT_PER_BLOCK = 4096  # rows, summed over a block's splits, so that it stays in the cache
 
 
 def leave_out_few(splits: Splits, which: Ints) -> Bools:
@@ -86,10 +86,9 @@ def solve_by_moments(
     if count:  # only under leave-one-out, so each split lies in one cell
         cell_rows: list[Ints | slice] = [*places_by_class(anchor.cell_of_row, count + 1)]
         places = places_by_class(anchor.cell_of_row[splits.entries_of(which[tried])], count + 1)
+        places = [tried[own] for own in places]
     else:
-        cell_rows = [slice(None)]
-        places = [np.argsort(splits.left_out_sizes[which[tried]], kind="stable")]
-    places = [tried[own] for own in places]
+        cell_rows, places = [slice(None)], [tried]
     expansion, is_expanded = expand_scores(anchor, degree=2), anchor.weights > 0
     if outlying is not None:
         is_expanded[outlying.rows] = False
@@ -108,9 +107,9 @@ def solve_by_moments(
     )
     del expansion
     blocks = [
-        (cell, own[part])
+        (cell, block)
         for cell, own in zip(cells, places, strict=True)
-        for part in _parts(splits.left_out_sizes[which[own]], most_splits(anchor))
+        for block in small_blocks(anchor, own, splits.left_out_sizes[which[own]])
     ]
     has_start = ~np.isnan(D[0])
     tasks = [
@@ -126,17 +125,6 @@ def solve_by_moments(
     for (_, block), answer in zip(blocks, answers, strict=True):
         D[:, block], solved[block] = answer
     return solved
-
-
-def _parts(sizes: Ints, most: int) -> Iterator[slice]:
-    """Blocks of splits, given their numbers of left-out rows in increasing order."""
-    start = 0
-    while start < len(sizes):
-        largest = max(2 * int(sizes[start]) - 1, 1)  # each split is padded to its block's largest
-        stop = start + min(_LEFT_OUT_PER_BLOCK // largest + 1, most)
-        stop = start + int(sizes[start:stop].searchsorted(largest, side="right"))
-        yield slice(start, stop)
-        start = stop
 
 
 def _columns_at_once(r: int) -> int:
@@ -161,9 +149,14 @@ def _sum_cell(anchor: Anchor, expansion: Expansion, rows: Ints | slice, cell: in
         coordinates = np.append(coordinates, cell)
     Z = _in_coordinates(anchor, rows, coordinates)
     quadratic, remainder = expansion.coefficients[2, rows], expansion.remainder[rows]
-    tensor = np.zeros((len(Z), monomial_count(len(Z), 2)))
-    for part in chunks(len(quadratic), _columns_at_once(len(Z))):
-        tensor += (Z[:, part] * quadratic[part]) @ pair_products(Z[:, part]).T
+    zeros = np.zeros((len(Z), monomial_count(len(Z), 2)))
+
+    def of_rows(rows: slice) -> Floats:
+        own, weighted = Z[:, rows], Z[:, rows] * quadratic[rows]
+        parts = chunks(own.shape[1], _columns_at_once(len(Z)))
+        return sum((weighted[:, part] @ pair_products(own[:, part]).T for part in parts), zeros)
+
+    tensor = sum(over_rows(of_rows, len(quadratic)), zeros)
     tensor *= multiplicities(len(Z), 2)
     near_bound = far_bound = gram(Z.T, remainder * anchor.squared_norms[rows])
     if has_own:

@@ -6,7 +6,8 @@ from functools import cache, partial
 
 import numpy as np
 
-from cvglm._common.arrays import Floats, Ints, chunks
+from cvglm._common.arrays import Floats, Ints
+from cvglm._common.threads import fill_rows
 from cvglm._glm.shortcuts.anchor import Anchor
 
 # From rows and their predictors, with any leading axes, one value for each predictor.
@@ -50,12 +51,15 @@ def expand(
 
 def expand_scores(anchor: Anchor, degree: int) -> Expansion:
     """The expansion of each row's weighted score about the anchor."""
-    parts = np.empty((degree + 2, len(anchor.y)))
-    for rows in chunks(len(anchor.y)):
+    parts, linear_range = np.empty((degree + 2, len(anchor.y))), anchor.linear_range
+
+    def fill(rows: slice) -> None:
         score = partial(anchor.family.score, anchor.y[rows])
-        own = expand(score, anchor.eta[rows], anchor.linear_range[rows], degree)
+        own = expand(score, anchor.eta[rows], linear_range[rows], degree)
         parts[:-1, rows], parts[-1, rows] = own.coefficients, own.remainder
         parts[:, rows] *= anchor.weights[rows]
+
+    fill_rows(fill, len(anchor.y))
     parts[:, anchor.weights == 0] = 0  # such a row's mean need not be valid, so it may have NaN
     return Expansion(parts[:-1], parts[-1])
 

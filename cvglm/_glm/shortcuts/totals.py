@@ -4,13 +4,14 @@ The bias adjustment needs this for the loss. Done directly it costs splits times
 splits take it from a quadratic expansion whose error is bounded.
 """
 
-from functools import partial
+from functools import partial, reduce, singledispatch
 
 import numpy as np
 
 from cvglm._common.arrays import TILE, Floats, Ints, chunks
+from cvglm._common.threads import fill_rows, over_rows
 from cvglm._common.workers import Stage, Workers
-from cvglm._glm.linalg import gram, quadratic_forms, row_norms
+from cvglm._glm.linalg import column_norms, gram, quadratic_forms
 from cvglm._glm.shortcuts.fits import SplitFits
 from cvglm._glm.shortcuts.identical import representatives
 from cvglm._glm.shortcuts.outlying import largest_above
@@ -22,11 +23,13 @@ _SPLITS_PER_BLOCK = 128
 _FEW = 64
 
 
+@singledispatch
 def is_worth_expanding(fits: SplitFits) -> bool:
     p, n = fits.Z.shape
     return len(fits.which) > 20 + p and len(fits.which) * n > 20_000
 
 
+@singledispatch
 def direct_totals(
     fits: SplitFits,
     function: RowFunction,
@@ -57,26 +60,30 @@ def _total_block(
     return totals
 
 
+@singledispatch
 def expanded_totals(fits: SplitFits, function: RowFunction) -> tuple[Floats, Floats]:
     """The totals of a smooth function over all rows, and a bound on the error of each."""
-    p, n = fits.Z.shape
-    constant, linear, quadratic, bound = 0.0, np.zeros(p), np.zeros((p, p)), np.zeros((p, p))
-    lengths, norms = row_norms(fits.D.T), row_norms(fits.Z.T)
-    sensitivity = norms / np.abs(fits.family.linear_range(fits.eta))
+    n, count = len(fits.eta), len(fits.which)
+    lengths, norms = column_norms(fits.D), column_norms(fits.Z)
+    linear_range = np.abs(fits.family.linear_range(fits.eta))
+    sensitivity = norms / linear_range
     outlying = _beyond_reach(sensitivity, lengths)
     sensitivity[outlying] = 0
-    for rows in chunks(n):
-        Z, eta = fits.Z[:, rows], fits.eta[rows]
-        expansion = expand(partial(function, rows), eta, np.abs(fits.family.linear_range(eta)))
-        skipped = outlying[(outlying >= rows.start) & (outlying < rows.stop)] - rows.start
-        expansion.coefficients[:, skipped] = expansion.remainder[skipped] = 0
-        constant += expansion.coefficients[0].sum()
-        linear += Z @ expansion.coefficients[1]
-        quadratic += gram(Z.T, expansion.coefficients[2])
-        bound += gram(Z.T, expansion.remainder * norms[rows])
-    totals, bounds = np.empty((2, len(fits.which)))
     radius = RANGE / sensitivity.max()
-    for block in chunks(len(totals)):
+    del sensitivity
+
+    def sums(rows: slice) -> tuple[Floats, ...]:
+        Z = fits.Z[:, rows]
+        expansion = expand(partial(function, rows), fits.eta[rows], linear_range[rows])
+        terms, remainder = expansion.coefficients, expansion.remainder
+        skipped = outlying[(outlying >= rows.start) & (outlying < rows.stop)] - rows.start
+        terms[:, skipped] = remainder[skipped] = 0
+        return terms[0].sum(), Z @ terms[1], gram(Z.T, terms[2]), gram(Z.T, remainder * norms[rows])
+
+    constant, linear, quadratic, bound = reduce(_added, over_rows(sums, n))
+    totals, bounds = np.empty((2, count))
+
+    def fill(block: slice) -> None:
         D = fits.D[:, block].T
         totals[block] = constant + D @ linear + quadratic_forms(D, quadratic)
         if len(outlying):
@@ -84,7 +91,13 @@ def expanded_totals(fits: SplitFits, function: RowFunction) -> tuple[Floats, Flo
             totals[block] += function(outlying, moved).sum(axis=1)
         own = lengths[block] * quadratic_forms(D, bound)
         bounds[block] = np.where((lengths[block] <= radius) & np.isfinite(own), own, np.inf)
+
+    fill_rows(fill, count)
     return totals, bounds
+
+
+def _added(first: tuple[Floats, ...], second: tuple[Floats, ...]) -> tuple[Floats, ...]:
+    return tuple(map(np.add, first, second))
 
 
 def _beyond_reach(sensitivity: Floats, lengths: Floats) -> Ints:
@@ -120,6 +133,7 @@ def training_totals(
     return totals
 
 
+@singledispatch
 def crossing_totals(
     fits: SplitFits, excess: RowFunction, gaps: Floats, places: Ints, y: Floats, weights: Floats
 ) -> Floats:
@@ -127,8 +141,8 @@ def crossing_totals(
 
     The function is the row's weight times one of its predictor and its response ``y``.
     """
-    lengths = row_norms(fits.D.T)[places]
-    slack = gaps / row_norms(fits.Z.T)  # the shortest displacement that can close the gap
+    lengths = column_norms(fits.D)[places]
+    slack = gaps / column_norms(fits.Z)  # the shortest displacement that can close the gap
     rows = np.flatnonzero((slack <= lengths.max(initial=0.0)) & (weights > 0))
     totals = np.zeros(len(places))
     if not len(rows):
