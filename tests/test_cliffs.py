@@ -3,11 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from awkward_problems import assert_rows_are_naive, awkward, leave_one_out, resampled
+from awkward_problems import anchor_of, assert_rows_are_naive, awkward, leave_one_out, resampled
 from problems import assert_auto_is_naive, assert_same, quietly
 
 from cvglm import RollingOrigin, cv_glm
-from cvglm._glm.shortcuts import moments, totals
+from cvglm._common import threads
+from cvglm._common.workers import Workers
+from cvglm._glm.shortcuts import moments, one_step, totals
+from cvglm._glm.shortcuts.batch import solve_splits
 from cvglm._glm.shortcuts.separated import SeparatedRows
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -131,3 +134,30 @@ def test_one_far_value_does_not_send_every_fold_over_all_rows(family, formula, r
     assert_same(result, quietly(cv_glm, data, formula, family))
     monkeypatch.undo()
     assert_rows_are_naive(data, range(5), formula, family)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "Gamma(link=log)"])
+@pytest.mark.parametrize("tolerance", [1e-4, 1e-5])
+def test_one_step_is_certified_only_within_its_tolerance(family, tolerance, monkeypatch):
+    data = awkward(family, 1500)
+    anchor, splits = anchor_of(family, data, data.a), leave_one_out(1500)
+    everyone, D = np.arange(1500), np.empty(anchor.Z.shape)
+    exact = solve_splits(anchor, splits, everyone, Workers(), is_precise=True).D
+    monkeypatch.setattr(one_step, "BOUND_TOLERANCE", tolerance)
+    solved = one_step.solve_by_one_step(anchor, splits, everyone, everyone, D, Workers())
+    assert 0 < solved.sum() < 1500 or tolerance == 1e-4
+    errors = np.abs(((D - exact) * anchor.Z).sum(axis=0)) / anchor.linear_range
+    assert errors[solved].max() < tolerance
+
+
+@pytest.mark.parametrize("family", ["binomial", "negbin"])
+def test_very_many_rows_get_the_same_answer_on_any_number_of_threads(family, monkeypatch):
+    monkeypatch.setattr(threads, "_FEWEST_ROWS", 1000)
+    monkeypatch.setattr(threads, "_LEAST_SECONDS", 0)
+    monkeypatch.setattr(threads, "_LEAST_SECONDS_EACH", 0)
+    data, results = awkward(family, 40_000), []
+    for count in (1, 3):
+        monkeypatch.setattr(threads, "_blas_threads", lambda count=count: count)
+        results.append(cv_glm(data, "y ~ b", family))
+    assert_same(*results, rtol=1e-13)
+    assert_rows_are_naive(data, [0, data.y.argmax(), data.b.argmax()], "y ~ b", family)

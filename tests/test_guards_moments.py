@@ -14,7 +14,7 @@ from awkward_problems import (
 from problems import assert_auto_is_naive
 
 from cvglm._common.workers import Workers
-from cvglm._glm.shortcuts import moments, taylor
+from cvglm._glm.shortcuts import constrained, moments, taylor
 from cvglm._glm.shortcuts.batch import solve_splits
 from cvglm._glm.shortcuts.downdate import Downdate
 from cvglm._glm.shortcuts.emptied import start_emptied_cells
@@ -137,7 +137,7 @@ def test_the_bound_grows_as_the_splits_hessian_shrinks(monkeypatch):
     data = awkward("poisson", 300)
     anchor = anchor_of("poisson", data, data.a)
     usual = by_moments(anchor)[1].sum()
-    monkeypatch.setattr(moments, "Downdate", NearlySingular)
+    monkeypatch.setattr(constrained, "Downdate", NearlySingular)
     assert by_moments(anchor)[1].sum() < usual / 2
 
 
@@ -160,7 +160,7 @@ def test_a_cell_answers_for_the_error_in_the_other_cells(source, monkeypatch):
     if source == "remainder":
         expansion.remainder[data.g == "level 2"] *= 1e12
     else:
-        expansion.coefficients[2, data.g == "level 2"] *= 1e6
+        expansion.coefficients[2][data.g == "level 2"] *= 1e6
     assert by_moments(anchor)[1][data.g == "level 1"].mean() < 0.05
 
 

@@ -1,3 +1,6 @@
+import threading
+import time
+
 import joblib
 import numpy as np
 import pytest
@@ -6,6 +9,7 @@ from problems import assert_same, simulate
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from cvglm import CVGLMWarning, compare_degrees, cv_glm
+from cvglm._common import threads
 from cvglm._common.workers import Stage
 from cvglm._validation import runner as _runner
 
@@ -87,3 +91,22 @@ def test_an_interrupt_stops_the_work(data, n_jobs):
     with pytest.raises(KeyboardInterrupt):
         cv_glm(data, "y ~ a", cost=cost, method="naive", n_jobs=n_jobs)
     assert len(calls) < 300
+
+
+def test_passes_take_threads_only_where_blas_would():
+    def names(*_):
+        def name(item):
+            time.sleep(0.003)
+            return threading.current_thread().name
+
+        return set(threads.spread(name, range(8)))
+
+    with threadpool_limits(2):
+        has_two = threads._blas_threads() == 2
+        assert (len(names()) > 1) == has_two
+        assert (threads._blas_threads() == 2) == has_two
+        assert all(
+            len(own) == 1 for own in _runner.Runner(2).map(names, None, [1, 2], Stage.REPEATS)
+        )
+    with threadpool_limits(1):
+        assert len(names()) == 1

@@ -69,7 +69,7 @@ def _by_moments(
     places = np.flatnonzero(is_wanted & moments.leave_out_few(splits, which))
     solved, is_new = np.zeros(len(which), dtype=bool), np.isnan(D[0])
     if len(places) > SPLITS_PER_PASS and one_step.may_suffice(anchor, splits, which[places]):
-        tried = places[is_new[places]]
+        tried = places if is_new.all() else places[is_new[places]]
         solved = one_step.solve_by_one_step(anchor, splits, which, tried, D, workers)
         places = places[~solved[places]]
     if not moments.are_worthwhile(anchor, len(places)):

@@ -24,7 +24,7 @@ from cvglm._glm.shortcuts.monomials import monomial_count, multiplicities, pair_
 from cvglm._glm.shortcuts.newton import converge
 from cvglm._glm.shortcuts.outlying import OutlyingRows
 from cvglm._glm.shortcuts.passes import ExactRows
-from cvglm._glm.shortcuts.taylor import BOUND_TOLERANCE, RANGE, Expansion, expand_scores
+from cvglm._glm.shortcuts.taylor import BOUND_TOLERANCE, RANGE, HigherTerms, expand_scores
 from cvglm._splits.splits import Splits
 
 _LARGEST_TENSORS = 5e7  # elements, over all cells
@@ -92,14 +92,14 @@ def solve_by_moments(
     expansion, is_expanded = expand_scores(anchor, degree=2), anchor.weights > 0
     if outlying is not None:
         is_expanded[outlying.rows] = False
-        expansion.coefficients[:, outlying.rows] = expansion.remainder[outlying.rows] = 0
+        expansion.coefficients[2][outlying.rows] = expansion.remainder[outlying.rows] = 0
     cells = [_sum_cell(anchor, expansion, rows, cell) for cell, rows in enumerate(cell_rows)]
     pairs = monomial_count(common, 2)
     moments = _Moments(
         anchor,
         splits,
-        quadratic=expansion.coefficients[2].copy(),
-        radius=RANGE / anchor.sensitivity[is_expanded].max(),
+        quadratic=expansion.coefficients[2],
+        radius=RANGE / anchor.sensitivity.max(where=is_expanded, initial=0.0),
         tensor=np.sum([cell.tensor[:common, :pairs] for cell in cells], axis=0),
         far_bound=np.sum([cell.far_bound for cell in cells], axis=0),
         cell_tensor=np.reshape([cell.tensor[-1, :pairs] for cell in cells[:-1]], (count, pairs)),
@@ -141,14 +141,14 @@ def _in_coordinates(anchor: Anchor, rows: Ints | slice, coordinates: Ints) -> Fl
     return anchor.Z if isinstance(rows, slice) else anchor.Z[coordinates[:, None], rows]
 
 
-def _sum_cell(anchor: Anchor, expansion: Expansion, rows: Ints | slice, cell: int) -> _Cell:
+def _sum_cell(anchor: Anchor, expansion: HigherTerms, rows: Ints | slice, cell: int) -> _Cell:
     common = len(anchor.Z) - anchor.cell_count
     coordinates = np.arange(anchor.cell_count, len(anchor.Z))
     has_own = cell < anchor.cell_count
     if has_own:
         coordinates = np.append(coordinates, cell)
     Z = _in_coordinates(anchor, rows, coordinates)
-    quadratic, remainder = expansion.coefficients[2, rows], expansion.remainder[rows]
+    quadratic, remainder = expansion.coefficients[2][rows], expansion.remainder[rows]
     zeros = np.zeros((len(Z), monomial_count(len(Z), 2)))
 
     def of_rows(rows: slice) -> Floats:

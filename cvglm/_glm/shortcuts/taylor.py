@@ -49,19 +49,34 @@ def expand(
     return Expansion(parts[:-1], parts[-1])
 
 
-def expand_scores(anchor: Anchor, degree: int) -> Expansion:
-    """The expansion of each row's weighted score about the anchor."""
-    parts, linear_range = np.empty((degree + 2, len(anchor.y))), anchor.linear_range
+@dataclass(frozen=True)
+class HigherTerms:
+    """An ``Expansion`` of the scores without its first two terms, which the anchor already has."""
+
+    coefficients: dict[int, Floats]  # by power, from 2 up
+    remainder: Floats
+
+
+def expand_scores(anchor: Anchor, degree: int) -> HigherTerms:
+    """Each row's weighted score, about the anchor."""
+    coefficients, remainder = np.empty((degree - 1, len(anchor.y))), np.empty(len(anchor.y))
 
     def fill(rows: slice) -> None:
-        score = partial(anchor.family.score, anchor.y[rows])
-        own = expand(score, anchor.eta[rows], linear_range[rows], degree)
-        parts[:-1, rows], parts[-1, rows] = own.coefficients, own.remainder
-        parts[:, rows] *= anchor.weights[rows]
+        own = expand_row_scores(anchor, rows, degree)
+        coefficients[:, rows], remainder[rows] = own.coefficients[2:], own.remainder
 
     fill_rows(fill, len(anchor.y))
-    parts[:, anchor.weights == 0] = 0  # such a row's mean need not be valid, so it may have NaN
-    return Expansion(parts[:-1], parts[-1])
+    return HigherTerms(dict(enumerate(coefficients, start=2)), remainder)
+
+
+def expand_row_scores(anchor: Anchor, rows: slice, degree: int) -> Expansion:
+    """The whole expansion, for some of the rows."""
+    score, weights = partial(anchor.family.score, anchor.y[rows]), anchor.weights[rows]
+    own = expand(score, anchor.eta[rows], anchor.linear_range[rows], degree)
+    for part in (own.coefficients, own.remainder):
+        part *= weights
+        part[..., weights == 0] = 0  # such a row's mean need not be valid, so it may have NaN
+    return own
 
 
 @cache

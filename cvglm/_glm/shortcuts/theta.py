@@ -11,15 +11,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from cvglm._common.arrays import Bools, Floats, Ints
+from cvglm._common.arrays import Bools, Floats, Ints, chunks
 from cvglm._common.workers import Workers
 from cvglm._families.variances import NegativeBinomial
-from cvglm._glm.linalg import row_norms
+from cvglm._glm.linalg import column_norms
 from cvglm._glm.problem import Problem
 from cvglm._glm.shortcuts import totals
 from cvglm._glm.shortcuts.anchor import Anchor, anchor_at
 from cvglm._glm.shortcuts.batch import solve_splits
-from cvglm._glm.shortcuts.fits import SplitFits
+from cvglm._glm.shortcuts.fits import Limit, SplitFits
 from cvglm._glm.shortcuts.taylor import BOUND_TOLERANCE
 from cvglm._glm.single import Fit
 from cvglm._glm.theta import fit_at_alpha
@@ -29,6 +29,7 @@ from cvglm._splits.splits import Splits
 _WIDEST = 0.3
 _INTERPOLATION_ERROR = 1e-9  # relative; it sets the number of nodes
 _ROOT_TOLERANCE = 1e-7  # on Newton's last step, with the range as [-1, 1]
+_SHORT_MOVE = 0.01  # in linear ranges: single precision leaves an error below 1e-9 in such a move
 _FEW_SPLITS = 4  # these are quicker to fit one by one than at every node
 
 
@@ -49,49 +50,62 @@ class _Range:
         return last * np.clip(last / (before_last + 1e-300), self.decay, 1)
 
 
+@dataclass(frozen=True)
+class _Centre:
+    """The little that is needed of the anchor at the fit on all rows."""
+
+    beta: Floats
+    unwhitening: Floats  # from a change in beta to a displacement
+    sensitivity: float  # the largest of any row
+
+
+@dataclass(frozen=True)
+class _Node:
+    """The splits' fits at one alpha. Several are kept, so they take as little room as they can."""
+
+    beta: Floats  # (p,) of the anchor there
+    whitening: Floats
+    scores: Floats  # (B,) for alpha
+    solved: Bools
+    limits: dict[int, Limit]
+    rounded: Floats  # (p, B): the displacements in single precision
+    long_places: Ints
+    long: Floats  # (p, len(long_places)): those for which that is too coarse
+
+    def displacements(self, block: slice, centre: _Centre) -> Floats:
+        """Of these splits, from the fit on all rows."""
+        D = self.rounded[:, block].astype(float)
+        own = slice(*self.long_places.searchsorted((block.start, block.stop)))
+        D[:, self.long_places[own] - block.start] = self.long[:, own]
+        change = (self.beta - centre.beta)[:, None] + self.whitening @ D
+        return centre.unwhitening @ change
+
+
 def solve_splits_with_theta(
     problem: Problem, fit: Fit, leading: Ints | None, splits: Splits, which: Ints, workers: Workers
 ) -> SplitFits | None:
     # Where the likelihood has a second maximum in alpha, a split may prefer that one.
     if len(which) <= _FEW_SPLITS or fit.has_rival:
         return None
-    anchor = _anchor_on_a_copy(problem, fit, leading)
-    if anchor is None:
+    if (anchor := _anchor_on_a_copy(problem, fit, leading)) is None:
         return None
-    alphas = _alpha_range(anchor, splits, which)
-    nodes = chebyshev.chebpts2(alphas.node_count)
-    displacements, scores, solved = [], [], np.ones(len(which), dtype=bool)
-    for alpha in alphas.at(nodes):
+    alphas, rank = _alpha_range(anchor, splits, which), len(anchor.Z)
+    centre = _Centre(anchor.beta, np.linalg.inv(anchor.whitening), anchor.sensitivity.max())
+    del anchor  # it is as large as the design, and quick to make again
+    points, nodes = chebyshev.chebpts2(alphas.node_count), []
+    for alpha in alphas.at(points):
         there = _anchor_on_a_copy(problem, fit_at_alpha(problem, alpha, leading, fit), leading)
-        if there is None or there.Z.shape != anchor.Z.shape:
+        if there is None or len(there.Z) != rank:
             return None
-        fixed = solve_splits(there, splits, which, workers)
-        solved &= fixed.solved
-        scores.append(_alpha_scores(there, fixed, splits, alphas.score_tolerance, workers))
-        change = (there.beta - anchor.beta)[:, None] + there.whitening @ fixed.D
-        displacements.append(np.linalg.inv(anchor.whitening) @ change)
-
-    to_series = np.linalg.inv(chebyshev.chebvander(nodes, len(nodes) - 1))
-    series = to_series @ np.array(scores)
-    root, has_root, slope = _roots(series)
-    is_poisson = (scores[0] <= 0) & (alphas.low == 0)
-    solved &= is_poisson | has_root
-    root = np.where(is_poisson | ~solved, -1, root)
-
-    def combined(shares: Floats) -> Floats:
-        total = np.zeros_like(displacements[0])
-        for share, own in zip(shares, displacements, strict=True):
-            total += share * own
-        return total
-
-    # The series have not converged if an outlier bends the path. Then their last terms fall slowly.
-    moves = {k: row_norms(combined(to_series[k]).T) for k in {1, len(nodes) - 2, len(nodes) - 1}}
-    moves = {k: length * anchor.sensitivity.max() for k, length in moves.items()}
-    root_error = np.where(is_poisson, 0, alphas.next_term(*np.abs(series[-2:])) / np.abs(slope))
-    error = alphas.next_term(moves[len(nodes) - 2], moves[len(nodes) - 1])
-    solved &= error + root_error * (moves[1] + alphas.decay) < BOUND_TOLERANCE
-    D = combined((chebyshev.chebvander(root, len(nodes) - 1) @ to_series).T)
-    D[:, ~solved] = 0
+        nodes.append(_node_at(there, splits, which, alphas.score_tolerance, workers))
+        del there
+    D, roots = np.empty((rank, len(which))), np.empty(len(which))
+    solved, limits = np.empty(len(which), dtype=bool), nodes[-1].limits
+    for block in chunks(len(which)):
+        D[:, block], roots[block], solved[block] = _at_roots(centre, alphas, nodes, block)
+    del nodes
+    anchor = _anchor_on_a_copy(problem, fit, leading)
+    assert anchor is not None
     return SplitFits(
         anchor.family,
         anchor.Z,
@@ -99,10 +113,51 @@ def solve_splits_with_theta(
         which,
         solved,
         D,
-        fixed.limits,
-        alphas.at(root),
+        limits,
+        alphas.at(roots),
         anchor.whitening,
     )
+
+
+def _node_at(
+    anchor: Anchor, splits: Splits, which: Ints, tolerance: float, workers: Workers
+) -> _Node:
+    fits = solve_splits(anchor, splits, which, workers)
+    scores = _alpha_scores(anchor, fits, splits, tolerance, workers)
+    moves = column_norms(fits.D) * anchor.sensitivity.max()
+    long = np.flatnonzero(moves > _SHORT_MOVE * anchor.residual_size)
+    rounded = fits.D.astype(np.float32)
+    return _Node(
+        anchor.beta,
+        anchor.whitening,
+        scores,
+        fits.solved,
+        fits.limits,
+        rounded,
+        long,
+        fits.D[:, long],
+    )
+
+
+def _at_roots(
+    centre: _Centre, alphas: _Range, nodes: list[_Node], block: slice
+) -> tuple[Floats, Floats, Bools]:
+    """For a block of splits: the displacements, the roots in [-1, 1], and which are certified."""
+    degree = len(nodes) - 1
+    to_series = np.linalg.inv(chebyshev.chebvander(chebyshev.chebpts2(len(nodes)), degree))
+    scores = np.array([node.scores[block] for node in nodes])
+    series = to_series @ scores
+    root, has_root, slope = _roots(series)
+    is_poisson = (scores[0] <= 0) & (alphas.low == 0)
+    solved = np.all([node.solved[block] for node in nodes], axis=0) & (is_poisson | has_root)
+    root = np.where(is_poisson | ~solved, -1, root)
+    paths = np.tensordot(to_series, [node.displacements(block, centre) for node in nodes], 1)
+    # The series have not converged if an outlier bends the path. Then their last terms fall slowly.
+    moves = np.linalg.norm(paths[[1, -2, -1]], axis=1) * centre.sensitivity
+    root_error = np.where(is_poisson, 0, alphas.next_term(*np.abs(series[-2:])) / np.abs(slope))
+    error = alphas.next_term(*moves[1:]) + root_error * (moves[0] + alphas.decay)
+    solved &= error < BOUND_TOLERANCE
+    return np.where(solved, chebyshev.chebval(root, paths, tensor=False), 0), root, solved
 
 
 def _anchor_on_a_copy(problem: Problem, fit: Fit, leading: Ints | None) -> Anchor | None:
@@ -153,5 +208,7 @@ def _alpha_scores(
     def of_means(rows: Ints | slice, eta: Floats) -> Floats:
         return weights[rows] * anchor.family.alpha_score(y[rows], eta)
 
-    of_counts = splits.training_sums(weights * variance.alpha_score_of_counts(y))[fits.which]
-    return of_counts + totals.training_totals(fits, splits, of_means, tolerance, workers)
+    scores = totals.training_totals(fits, splits, of_means, tolerance, workers)
+    of_counts = [weights[rows] * variance.alpha_score_of_counts(y[rows]) for rows in chunks(len(y))]
+    scores += splits.training_sums(np.concatenate(of_counts))[fits.which]
+    return scores

@@ -65,23 +65,22 @@ def expanded_totals(fits: SplitFits, function: RowFunction) -> tuple[Floats, Flo
     """The totals of a smooth function over all rows, and a bound on the error of each."""
     n, count = len(fits.eta), len(fits.which)
     lengths, norms = column_norms(fits.D), column_norms(fits.Z)
-    linear_range = np.abs(fits.family.linear_range(fits.eta))
-    sensitivity = norms / linear_range
+    sensitivity = norms / np.abs(fits.family.linear_range(fits.eta))
     outlying = _beyond_reach(sensitivity, lengths)
     sensitivity[outlying] = 0
     radius = RANGE / sensitivity.max()
     del sensitivity
 
     def sums(rows: slice) -> tuple[Floats, ...]:
-        Z = fits.Z[:, rows]
-        expansion = expand(partial(function, rows), fits.eta[rows], linear_range[rows])
+        Z, eta = fits.Z[:, rows], fits.eta[rows]
+        expansion = expand(partial(function, rows), eta, np.abs(fits.family.linear_range(eta)))
         terms, remainder = expansion.coefficients, expansion.remainder
         skipped = outlying[(outlying >= rows.start) & (outlying < rows.stop)] - rows.start
         terms[:, skipped] = remainder[skipped] = 0
         return terms[0].sum(), Z @ terms[1], gram(Z.T, terms[2]), gram(Z.T, remainder * norms[rows])
 
     constant, linear, quadratic, bound = reduce(_added, over_rows(sums, n))
-    totals, bounds = np.empty((2, count))
+    totals, bounds = np.empty(count), np.empty(count)
 
     def fill(block: slice) -> None:
         D = fits.D[:, block].T
@@ -116,19 +115,24 @@ def squared_error_totals(fits: SplitFits, y: Floats, weights: Floats) -> Floats:
 def held_out_totals(fits: SplitFits, splits: Splits, function: RowFunction) -> Floats:
     """(B,): the totals over the rows that each split of a partition holds out."""
     rows, eta = fits.held_out(splits)
-    return np.bincount(splits.split_of_entry[rows], function(rows, eta), splits.count)[fits.which]
+    values = np.empty(len(rows))
+    for part in chunks(len(rows)):
+        values[part] = function(rows[part], eta[part])
+    del eta
+    return np.bincount(splits.split_of_entry[rows], values, splits.count)[fits.which]
 
 
 def training_totals(
     fits: SplitFits, splits: Splits, function: RowFunction, tolerance: float, workers: Workers
 ) -> Floats:
     """(B,): the totals of a smooth function over each split's training rows, to ``tolerance``."""
-    totals, is_loose = np.zeros(len(fits.which)), fits.solved.copy()
     if splits.is_partition and is_worth_expanding(fits):
+        held_out = held_out_totals(fits, splits, function)
         totals, bounds = expanded_totals(fits, function)
-        totals -= held_out_totals(fits, splits, function)
-        is_loose &= bounds > tolerance
-    loose = np.flatnonzero(is_loose)
+        totals -= held_out
+        loose = np.flatnonzero(fits.solved & (bounds > tolerance))
+    else:
+        totals, loose = np.zeros(len(fits.which)), np.flatnonzero(fits.solved)
     totals[loose] = direct_totals(fits, function, loose, workers, trained_by=splits)
     return totals
 

@@ -52,7 +52,7 @@ class ScorePolynomial:
         expansion = expand_scores(anchor, degree)
         remainder = expansion.remainder * (norms / longest) ** (degree - 2)
         scales = longest**2 * (longest * self._radius) ** np.arange(1, degree + 1)
-        scaled = np.vstack([expansion.coefficients[2:], remainder]) * scales[:, None]
+        scaled = np.vstack([*expansion.coefficients.values(), remainder]) * scales[:, None]
         scaled = np.where((np.abs(scaled) < _NEGLIGIBLE) | ~is_expanded, 0, scaled).astype(
             np.float32
         )
