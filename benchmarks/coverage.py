@@ -12,7 +12,7 @@ import numpy as np
 
 from cvglm import compare_models, cv_glm
 
-from .coverage_settings import DIFFERENCES, METRICS, SPLITS, Setting
+from .coverage_settings import DIFFERENCES, METRICS, SELECTION, SPLITS, Setting
 from .report import table, write_section
 
 SAMPLES, SEED = 1000, 1
@@ -32,7 +32,7 @@ def trial(setting: Setting, rng: np.random.Generator) -> Trial:
     options = {"family": setting.population.family, "seed": rng, "adjust": False} | setting.options
     if setting.rival is None:
         result = cv_glm(data, setting.formula(setting.predictors), **options)
-        truth = setting.truth(data, setting.predictors)
+        truth = setting.truth(data, result)
         return Trial(result.delta.raw, result.se, *result.ci(), truth)
     models = {count: setting.formula(count) for count in (setting.predictors, setting.rival)}
     comparison = compare_models(data, models, **options)
@@ -40,7 +40,8 @@ def trial(setting: Setting, rng: np.random.Generator) -> Trial:
     row = comparison.table.loc[other]
     losses = {count: result.to_frame()["loss"] for count, result in comparison.results.items()}
     plain_se = (losses[other] - losses[best]).sem()
-    truth = setting.truth(data, other) - setting.truth(data, best)
+    truths = {count: setting.truth(data, result) for count, result in comparison.results.items()}
+    truth = truths[other] - truths[best]
     return Trial(row["diff"], plain_se, row["diff_low"], row["diff_high"], truth)
 
 
@@ -75,6 +76,7 @@ def main() -> None:
         "metrics": METRICS,
         "differences": DIFFERENCES,
         "splits": SPLITS,
+        "selection": SELECTION,
     }.items():
         found = list(rows(settings, arguments.samples, arguments.seed))
         if (arguments.samples, arguments.seed) == (SAMPLES, SEED):  # as the manual says

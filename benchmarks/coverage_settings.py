@@ -5,7 +5,7 @@ form, and a logistic fit's true metrics are integrals over two normal variables.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.signal import lfilter
 from scipy.special import expit, ndtri
 
-from cvglm import Holdout, RollingOrigin
+from cvglm import CVResult, Holdout, RollingOrigin, Stepwise
 
 GROUP_SIZE = 10
 Errors = Callable[[np.random.Generator, int], np.ndarray]
@@ -97,10 +97,17 @@ class Setting:
     def formula(predictors: int) -> str:
         return "y ~ " + " + ".join(f"x{j}" for j in range(predictors))
 
-    def truth(self, data: pd.DataFrame, predictors: int) -> float:
+    def truth(self, data: pd.DataFrame, result: CVResult) -> float:
+        """Of the model that ``result`` fits on all rows."""
+        terms = getattr(result, "selected", None)
+        used = range(result.n_params - 1) if terms is None else [int(term[1:]) for term in terms]
+        # The population reads the first columns as the model's, so its slopes are put in that order.
+        slopes = self.population.slopes
+        order = [*used, *(j for j in range(len(slopes)) if j not in used)]
+        population = replace(self.population, slopes=tuple(slopes[j] for j in order))
         values = data.to_numpy()
-        X = np.column_stack([np.ones(len(data)), values[:, :predictors]])
-        return self.population.truth(X, values[:, -1], self.options.get("cost"))
+        X = np.column_stack([np.ones(len(data)), values[:, list(used)]])
+        return population.truth(X, values[:, -1], self.options.get("cost"))
 
 
 def own_mse(y: np.ndarray, predictions: np.ndarray) -> float:
@@ -161,6 +168,21 @@ DIFFERENCES = [
     Setting("A weak one (slope 0.15)", fourth(0.15), 200, rival=4),
     Setting("A moderate one (slope 0.3)", fourth(0.3), 200, rival=4),
     Setting("The same, K = 10", fourth(0.3), 200, TEN, rival=4),
+]
+WEAK = Linear(slopes=(*[0.3] * 6, *[0] * 24))
+BY_BIC = {"select": Stepwise("forward", "bic")}
+SELECTION = [
+    Setting("Backward by AIC, 100 rows, 10 terms", WEAK, 100, {"select": Stepwise()}, 10),
+    Setting("Forward by BIC, 100 rows, 30 terms", WEAK, 100, BY_BIC, 30),
+    Setting("The same, K = 5", WEAK, 100, BY_BIC | {"K": 5}, 30),
+    Setting("The difference from the same on 10 terms", WEAK, 100, BY_BIC, 30, rival=10),
+    Setting(
+        "The best 5 of 100 useless terms, going forward, 50 rows",
+        Linear(slopes=(0,) * 100),
+        50,
+        {"select": Stepwise("forward", size=5)},
+        100,
+    ),
 ]
 SPLITS = [
     Setting("One `Holdout(0.7)`, 200 rows", NORMAL, 200, {"folds": Holdout(0.7)}),

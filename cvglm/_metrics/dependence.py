@@ -39,6 +39,7 @@ class Influence:
     gradients: Any
     excess: float  # the metric on new rows, less what it would be with endless training rows
     whitening: tuple[Any, ...] = ()
+    selecting: float = 0.0  # what a choice of terms adds to the covariance, as a multiple of it
 
     @classmethod
     def none(cls, unit_count: int) -> "Influence":
@@ -93,15 +94,17 @@ class Influence:
         deviations, shortage = contributions.first_deviations, _shortage(contributions.repeats[0])
         deviations = deviations / (np.linalg.norm(deviations) or 1)
         covariance, skew = self._covariance, self._skew(deviations)
-        excess = self.excess
+        excess, of_selecting = self.excess, self.selecting * max(self._covariance, 0.0)
         if less is not None:
             covariance += less._covariance - 2 * self._covariance_with(less)
             skew -= less._skew(deviations)
             excess -= less.excess
+            # Two searches on the same rows are misled by the same chance effects.
+            of_selecting = max(of_selecting, less.selecting * less._covariance)
         # With K folds each h is K / (K - 1) times as large, and zero for the pairs within a fold.
         # The excess falls as one over the training rows.
         return Dependence(
-            max(covariance, 0.0) * shortage,
+            (max(covariance, 0.0) + of_selecting) * shortage,
             skew,
             excess * (shortage - 1),
         )

@@ -9,6 +9,7 @@ from cvglm._common.wording import show
 from cvglm._metrics.dependence import Influence
 from cvglm._metrics.margins import Margins, margins
 from cvglm._metrics.uncertainty import Contributions, unit_totals
+from cvglm._procedures.selection.selected import Selected
 from cvglm._validation.influence import Linearisation
 from cvglm._validation.outcome import Validation
 from cvglm.exceptions import CVGLMError
@@ -42,7 +43,21 @@ def _influence(
 ) -> Influence:
     if linearisation is None:
         return Influence.none(len(contributions.first_deviations))
-    return linearisation.influence(validation, contributions)
+    influence = linearisation.influence(validation, contributions)
+    return replace(influence, selecting=_cost_of_selecting(validation))
+
+
+def _cost_of_selecting(validation: Validation) -> float:
+    """How many more times the covariance term a procedure has than its selected model.
+
+    A row can also change which terms the others are scored with, and no derivative shows that. In
+    simulations the effect is about that of two coefficients for each that is open to choice.
+    """
+    procedure, rank = validation.procedure, validation.full_fit.n_params
+    if not isinstance(procedure, Selected):
+        return 0.0
+    worth = min(2 * procedure.selector.open_coefficients(procedure.answer), procedure.model.n)
+    return max(worth / max(rank, 1) - 1, 0.0)
 
 
 def _difference(

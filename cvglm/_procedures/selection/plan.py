@@ -106,7 +106,7 @@ class Plan:
         """The same for one more split, among those that are searched together."""
         return self._fit_count(model) * (100 if self._is_bounded(model) else 1500)
 
-    def check(self, model: Model, splits: Splits, search_count: int) -> None:
+    def check(self, model: Model, columns: int, splits: Splits, search_count: int) -> None:
         """Refuse too few training rows, and a search that would not finish."""
         rows = int(splits.training_sizes.min())
         if self.sizes is not None and max(self.sizes) + model.design.has_intercept > rows:
@@ -117,7 +117,7 @@ class Plan:
             )
         distribution = distribution_of(model.family)
         if self._starts_from_all and (distribution is None or distribution.is_continuous):
-            _refuse_perfect_fit(model, rows)
+            _refuse_perfect_fit(model, columns, rows)
         work = self.work(model, int(splits.training_sizes.mean()))
         if work * search_count > _MOST_WORK:
             raise CVGLMError(
@@ -157,10 +157,8 @@ def _must_list(model: Model, free: int, kept: int, sizes: Sequence[int] | None) 
     )
 
 
-def _refuse_perfect_fit(model: Model, rows: int) -> None:
+def _refuse_perfect_fit(model: Model, columns: int, rows: int) -> None:
     """With a free dispersion such a fit has an infinite likelihood, and no step leaves it."""
-    design = model.design
-    columns = len(design.coding(design.inputs(design.values)).parts)
     if columns >= rows and rank(np.asarray(model.problem()[0].X)) >= rows:
         raise CVGLMError(
             f"Too few rows for a search that starts from the whole formula: its {columns:,} "

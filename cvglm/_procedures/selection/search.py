@@ -7,7 +7,7 @@ import numpy as np
 
 from cvglm._common.arrays import Bools, Ints, chunks
 from cvglm._common.workers import Stage, Workers
-from cvglm._formula import Expression
+from cvglm._formula import Coding, Expression
 from cvglm._formula.coding import TermList
 from cvglm._formula.submodels import keeps_its_columns, ordered_terms, term_labels, with_terms
 from cvglm._glm.problem import Problem
@@ -60,7 +60,20 @@ class TermSearch(Selector):
         return in_words(self.plan.search, None if sizes is None else sizes[answer])
 
     def check(self, splits: Splits) -> None:
-        self.plan.check(self.model, splits, self._search_count(splits))
+        self.plan.check(self.model, len(self.coding.parts), splits, self._search_count(splits))
+
+    def open_coefficients(self, answer: int) -> int:
+        kept, sizes = self.plan.hierarchy.kept, self.plan.sizes
+        if sizes is not None and sizes[answer] in (kept.sum(), len(kept)):
+            return 0
+        free = np.flatnonzero(~kept)
+        return int(np.isin(self._term_of_column(self.coding), free).sum())
+
+    def _term_of_column(self, coding: Coding) -> Ints:
+        """As in ``TermColumns``."""
+        places = {term: place for place, term in enumerate(self._terms)}
+        widths = np.diff([0, *coding.term_stops])
+        return np.repeat([places.get(term, -1) for term in coding.terms], widths)
 
     def work_per_pair(self) -> float:
         if self._relearned:  # each pair may learn a design of its own
@@ -126,13 +139,12 @@ class TermSearch(Selector):
             return own.problem(training, self._relearned & set(own.design.values))[0]
 
         problem, coding = model.problem(training, self._relearned, as_written=True)
-        places = {term: place for place, term in enumerate(self._terms)}
-        widths = np.diff([0, *coding.term_stops])
-        owners = np.repeat([places.get(term, -1) for term in coding.terms], widths)
-        columns = TermColumns(problem, owners, len(places))
+        columns = TermColumns(problem, self._term_of_column(coding), len(self._terms))
         evaluator: Evaluator
         if not keeps_its_columns(model.design):  # so any term may come to have any of them
-            evaluator = Refits(problem_of, np.full(len(places), len(owners)), sets, workers)
+            evaluator = Refits(
+                problem_of, np.full(len(self._terms), len(coding.parts)), sets, workers
+            )
         elif self.plan.is_naive:
             evaluator = Refits(problem_of, columns.widths, sets, workers)
         else:

@@ -9,6 +9,7 @@ import numpy as np
 
 from cvglm._common.arrays import Bools, Ints
 from cvglm._common.workers import Workers
+from cvglm._formula import Coding
 from cvglm._procedures.model import Model
 from cvglm._selection.picks import Picks
 from cvglm._splits.splits import Splits
@@ -50,6 +51,16 @@ class Selector(ABC):
 
     def check(self, splits: Splits) -> None:  # noqa: B027
         """Refuse, before any work, splits in which it cannot choose."""
+
+    @cached_property
+    def coding(self) -> Coding:
+        """Of the largest model."""
+        design = self.model.design
+        return design.coding(design.inputs(design.values))
+
+    def open_coefficients(self, answer: int) -> int:
+        """How many of the largest model's coefficients it may take or leave."""
+        return len(self.coding.parts) - self.model.design.has_intercept
 
     @cached_property
     def on_all_rows(self) -> list[Any]:
