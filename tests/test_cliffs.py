@@ -6,7 +6,7 @@ import pytest
 from awkward_problems import anchor_of, assert_rows_are_naive, awkward, leave_one_out, resampled
 from problems import assert_auto_is_naive, assert_same, quietly
 
-from cvglm import RollingOrigin, cv_glm
+from cvglm import RollingOrigin, compare_models, cv_glm
 from cvglm._common import threads
 from cvglm._common.workers import Workers
 from cvglm._glm.shortcuts import moments, one_step, totals
@@ -161,3 +161,14 @@ def test_very_many_rows_get_the_same_answer_on_any_number_of_threads(family, mon
         results.append(cv_glm(data, "y ~ b", family))
     assert_same(*results, rtol=1e-13)
     assert_rows_are_naive(data, [0, data.y.argmax(), data.b.argmax()], "y ~ b", family)
+
+
+def test_candidates_share_only_the_arrays_that_are_equal():
+    data = awkward("binomial", 50, a=np.nan).astype({"y": int})
+    models = {"one": "y ~ a + g", "two": "y ~ a + b", "three": {"formula": "y ~ a", "weights": "w"}}
+    comparison = compare_models(data, models, "binomial", 5, seed=1)
+    one, two, three = (own.procedure.model for own in comparison._ranking.validations.values())
+    assert one.design.columns["a"] is two.design.columns["a"]
+    assert one.response.y is two.response.y
+    assert one.prior_weights is two.prior_weights
+    np.testing.assert_array_equal(three.prior_weights, data.w[1:])

@@ -17,6 +17,7 @@ from cvglm._common.public import public
 from cvglm._common.wording import listed, show, warn
 from cvglm._procedures.best_of import Candidates, naming_candidate
 from cvglm._procedures.penalty import Penalty
+from cvglm._procedures.pooling import ArrayPool
 from cvglm._procedures.selection.options import BestSubset, Stepwise
 from cvglm._results.comparison import Comparison
 from cvglm._splits.r_random import RRandom
@@ -176,6 +177,7 @@ def _compare(
         )
     options = {k: own if isinstance(own, Mapping) else {"formula": own} for k, own in given}
     call, models = Call.read(arguments, options[given[0][0]].get("formula", "")), {}
+    pool = ArrayPool()
     for label, own in options.items():
         with naming_candidate(label):
             if "formula" not in own or own.keys() - {"formula", *_OWN_OPTIONS}:
@@ -184,14 +186,14 @@ def _compare(
                     f"{listed(own)}. All candidates share the folds and the cost: pass those to "
                     "the comparison."
                 )
-            models[label] = call.model(**own)
+            models[label] = pool.share(call.model(**own))
     is_kept, dropped = call.complete_rows(list(models.values()))
     candidates: Candidates = {}
+    pool = ArrayPool()
     for label, model in models.items():
         with naming_candidate(label):
-            candidates[label] = procedure_of(
-                call, model.restricted(is_kept), is_kept, options[label]
-            )
+            complete = pool.share_with_response(model.restricted(is_kept))
+            candidates[label] = procedure_of(call, complete, is_kept, options[label])
     refuse_different_scales(candidates, call.settings)
     return comparison_of(call, candidates, is_kept, dropped, label_name)
 

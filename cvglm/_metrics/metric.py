@@ -1,7 +1,7 @@
 """What is asked of a measure of how good predictions are."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,8 +39,14 @@ class Assessment:
     """A metric on the held-out predictions of one set of splits, before any root."""
 
     value: float
-    losses: Floats  # by entry, and NaN where none is scored: their weighted mean is ``value``
+    # The losses, or how to find them where that is quick: a result may have hundreds of these.
+    source: Floats | Callable[[], Floats]
     weights: Floats | None  # by entry, with a mean of one over those that are scored
+
+    @property
+    def losses(self) -> Floats:
+        """By entry, and NaN where none is scored: their weighted mean is ``value``."""
+        return self.source() if callable(self.source) else self.source
 
     @property
     def contributions(self) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -57,8 +58,14 @@ class RowLoss(Metric):
 
     def assess(self, predictions: Predictions) -> Assessment:
         cases = predictions.scored
-        losses = self.losses(cases, cases)  # once, for both the value and the entries
-        return self.assessment(predictions, weighted_mean(losses, self.weights(cases)), losses)
+        losses = self.losses(cases, cases)
+        found = self.assessment(predictions, weighted_mean(losses, self.weights(cases)), losses)
+        return replace(found, source=partial(self._at_entries, predictions))
+
+    def _at_entries(self, predictions: Predictions) -> Floats:
+        cases = predictions.scored
+        with np.errstate(all="ignore"):
+            return predictions.at_entries(self.losses(cases, cases))
 
     def on_all_rows(
         self, fits: SplitFits, responses: Responses, sizes: Floats, workers: Workers

@@ -79,7 +79,8 @@ class Contributions:
         # Repeats reuse the same rows, so they add no information on them.
         if self.is_by_row and len(self.values) > 1:
             with np.errstate(invalid="ignore"):
-                values = np.nansum(self.values, axis=0) / np.sum(~np.isnan(self.values), axis=0)
+                totals = sum(np.where(np.isnan(own), 0, own) for own in self.values)
+                values = np.divide(totals, sum(~np.isnan(own) for own in self.values))
         return _deviations(values, self._unit_of_entry)
 
     def spread(self) -> Spread:

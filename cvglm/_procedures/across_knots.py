@@ -1,5 +1,6 @@
 """The shortcut for splines whose knots move from split to split."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -30,6 +31,9 @@ from cvglm._splits.splits import Splits
 _FEW_SPLITS = 20  # these are quicker to fit one by one, and their knots move far
 # Truncated powers are worse conditioned than B-splines. Beyond this their rounding could show.
 _WORST_CONDITION = 1e7
+# A design's fit and anchor cost as much as this many of its cross-products.
+_PASSES_PER_DESIGN = 4
+_MOST_PRODUCTS = 2e6  # for one split's constraints; this also bounds their memory
 
 
 def across_knots(
@@ -44,7 +48,7 @@ def across_knots(
     if is_plain and has_many_folds and (rules := knot_rules(model.design, relearned)):
         directions = whole.fit.directions(whole.problem.X)
         return _AcrossKnots(
-            model, whole.eta, directions, whole.leading is not None, rules, otherwise
+            model, whole.coding, whole.eta, directions, whole.leading is not None, rules, otherwise
         )
     return otherwise
 
@@ -52,6 +56,7 @@ def across_knots(
 @dataclass(frozen=True)
 class _AcrossKnots(Shortcut):
     model: Model
+    coding: Coding
     eta: Floats  # of the fit on all rows
     directions: Floats  # in which that fit separates each row, or zero
     has_cells: bool
@@ -73,8 +78,8 @@ class _AcrossKnots(Shortcut):
 
     def _together(self, splits: Splits, which: Ints, workers: Workers) -> Batch | None:
         splines, which = self._splines(splits, which)
-        if sum(knot.companions for spline in splines for knot in spline.columns.knots) < 2:
-            return None  # there are two designs at most
+        if not splines or not self._is_worthwhile(splines, which):
+            return None
         model = replace(self.model, design=widened(self.model.design, splines))
         problem, coding = model.problem()
         constraints, misses = constraints_of(model.design, coding, splines)
@@ -111,6 +116,18 @@ class _AcrossKnots(Shortcut):
             for place, (own, _) in knots.items()
         ]
         return splines, which
+
+    def _is_worthwhile(self, splines: list[Spline], which: Ints) -> bool:
+        """Whether the constraints cost less than a design for each set of knots would."""
+        p = len(self.coding.parts)
+        parts = Counter((part.place, part.column) for own in self.coding.parts for part in own)
+        q = sum(parts[spline.place, 0] * spline.columns.constraint_count for spline in splines)
+        sample = np.vstack(
+            [spline.knots[:, which[:: len(which) // 1000 + 1]] for spline in splines]
+        )
+        designs = np.unique(sample, axis=1).shape[1] if len(sample) else 1
+        per_split, per_design = q * q * (p + q), _PASSES_PER_DESIGN * self.model.n * (p * p + 100)
+        return designs > 2 and per_split < min(_MOST_PRODUCTS, designs * per_design / len(which))
 
     def _leading_columns(self, problem: Problem, coding: Coding) -> Ints | None:
         """A cell is solved without the other cells' coordinates, so no constraint may use one."""

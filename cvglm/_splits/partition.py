@@ -15,7 +15,10 @@ class Partition(Splits):
     is_partition = True
 
     def __init__(self, fold_of_row: Ints, count: int, labels: pd.Index | None = None) -> None:
-        self.fold_of_row, self.n, self.count = fold_of_row, len(fold_of_row), count
+        self.n, self.count = len(fold_of_row), count
+        # K folds may be repeated a hundred times, so their arrays are narrow.
+        self._index_type = np.int32 if count < self.n < 2**31 else np.intp
+        self.fold_of_row: Ints = fold_of_row.astype(self._index_type, copy=False)
         self._labels = labels
 
     @property
@@ -54,7 +57,7 @@ class Partition(Splits):
     def _rows_by_fold(self) -> Ints:
         if np.all(self.fold_of_row[1:] > self.fold_of_row[:-1]):  # each row is its own fold
             return self.fold_of_row
-        return order_by_class(self.fold_of_row, self.count)
+        return order_by_class(self.fold_of_row, self.count).astype(self._index_type, copy=False)
 
     def entries(self, split: int) -> Ints:
         start = self.first_entries[split]

@@ -17,6 +17,8 @@ from cvglm._validation.outcome import FullFit, Settings
 
 # A predictor on the edge of its range may be this far outside, relative, by the solvers' tolerance.
 _EDGE = 1e-7
+# Down to here, one less a probability keeps twelve digits, so it need not be stored.
+_LEAST_BY_SUBTRACTION = 1e-4
 
 
 @dataclass(frozen=True)
@@ -109,11 +111,15 @@ class Reader:
             parts = [reading.cases.arrays() for reading in readings]
             known = (earlier or self.responses[self.splits.row_of_entry]).arrays()
             joined = {}
+            if earlier is not None and "complements" in parts[0]:
+                known["complements"] = earlier.one_less_means
             for name in set(parts[0]).intersection(*parts):
                 joined[name] = known[name].copy() if name in known else np.full(count, np.nan)
                 for reading, part in zip(readings, parts, strict=True):
                     joined[name][reading.entries] = part[name]
             cases = Cases(**joined, family=cases.family)
+        if cases.complements is not None and not np.any(cases.complements < _LEAST_BY_SUBTRACTION):
+            cases = replace(cases, complements=None)
         if not self.is_scored.all():
             cases = replace(cases, means=np.where(self.is_scored, cases.means, np.nan))
         return Predictions(self.splits, cases, self.is_scored)

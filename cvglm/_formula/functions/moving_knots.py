@@ -70,6 +70,12 @@ class SplineColumns:
         widths = [1 + knot.companions for knot in self.knots]
         return list(accumulate(widths, initial=self.powers))[:-1]
 
+    @property
+    def constraint_count(self) -> int:
+        """How many more columns there are than one split's spline has."""
+        for_ends = {Ends.FREE: 0, Ends.NATURAL: 1, Ends.AT_OUTER_KNOTS: 2}[self.ends]
+        return for_ends + sum(knot.companions for knot in self.knots)
+
     def standardised(self, x: Any) -> Any:
         return (x - self.centre) / self.scale
 
