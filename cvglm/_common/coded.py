@@ -31,11 +31,13 @@ class Block:
 
     def scaled(self, values: Floats) -> Floats:
         """One of ``values`` for each row, times the row's own."""
-        return values if self.values is None else (values.T * self.values).T
+        return values if self.values is None else values * self.values
 
     def sums(self, values: Floats) -> Floats:
         """(width,): the sum of ``values`` over the rows that have each column."""
-        return np.bincount(self.codes, values, self.width + 1)[:-1]
+        sums = np.zeros(self.width + 1)
+        np.add.at(sums, self.codes, values)  # unlike bincount, it does not scan the codes first
+        return sums[:-1]
 
     def spread(self, by_column: Floats) -> Floats:
         """Each row's one of ``by_column``, which may have further axes, or zero if it has none."""
@@ -93,6 +95,9 @@ class CodedMatrix:
     def __matmul__(self, coefficients: Floats) -> Floats:
         """(n,) from (p,), or (n, k) from (p, k)."""
         product = self.dense @ coefficients[self.dense_columns]
+        if coefficients.ndim > 1:
+            product += self._sparse_blocks @ coefficients
+            return product
         for block in self.blocks:
             product += block.scaled(block.spread(coefficients[block.columns]))
         return product
@@ -102,7 +107,7 @@ class CodedMatrix:
         return _Transposed(self)
 
     @cached_property
-    def sparse_blocks(self) -> Any:
+    def _sparse_blocks(self) -> Any:
         """The blocks alone, as a sparse (n, p) array of scipy's."""
         from scipy.sparse import csr_array
 
@@ -113,12 +118,16 @@ class CodedMatrix:
             values[:, own] = block.scaled(block.spread(np.ones(block.width)))
         return csr_array((values.ravel(), places.ravel(), count * np.arange(n + 1)), self.shape)
 
+    @cached_property
+    def _transposed_blocks(self) -> Any:
+        return self._sparse_blocks.T
+
     def sparse(self) -> Any:
         """The whole matrix as a sparse array of scipy's."""
         from scipy.sparse import csr_array, identity
 
         placed = csr_array(identity(self.shape[1]))[self.dense_columns]
-        return self.sparse_blocks + csr_array(self.dense) @ placed
+        return self._sparse_blocks + csr_array(self.dense) @ placed
 
     def take_columns(self, columns: Ints) -> Floats:
         """(n, len(columns)): as an array in column order."""
@@ -140,7 +149,7 @@ class _Transposed:
         """(p,) from (n,), or (p, k) from (n, k)."""
         X = self.matrix
         if values.ndim > 1:
-            product = X.sparse_blocks.T @ values
+            product = X._transposed_blocks @ values
         else:
             product = np.empty(X.shape[1])
             for block in X.blocks:

@@ -18,10 +18,10 @@ from cvglm._glm.problem import Problem
 from cvglm._glm.shortcuts.dispatch import FullFitSolver
 from cvglm._glm.shortcuts.rolling.plan import segments, solve_windows, work_per_row
 from cvglm._procedures.across_knots import across_knots
+from cvglm._procedures.coded import FromCodedFit
 from cvglm._procedures.model import Model
 from cvglm._procedures.new_rows import Equation
 from cvglm._procedures.procedure import Batch, Fitted, Procedure, Shortcut
-from cvglm._procedures.refits import WarmRefits
 from cvglm._procedures.sharing import relearned_expressions, rows_with_new_levels, sharing_groups
 from cvglm._splits.partition import Partition
 from cvglm._splits.splits import Splits
@@ -63,7 +63,7 @@ class Plain(Procedure):
     def shortcut(self, whole: Fitted, splits: Splits) -> Shortcut:
         relearned = relearned_expressions(self.model.design, is_penalised=self.model.ridge > 0)
         if isinstance(whole.problem.X, CodedMatrix):
-            return _ByDesign(self.model, relearned) if relearned else WarmRefits(whole)
+            return _ByDesign(self.model, relearned) if relearned else FromCodedFit(whole)
         if isinstance(splits, Windows):
             return _AlongWindows(self.model, relearned, work_per_row(whole.problem))
         if relearned:
@@ -108,10 +108,10 @@ def _is_quicker_dense(problem: Problem, splits: Splits) -> bool:
     (n, p), family = problem.X.shape, problem.family
     if splits.count < max(_FEWEST_DENSE_SPLITS, p * p / _PRODUCTS_PER_REFIT):
         return False
+    if splits.is_leave_one_out and not family.estimates_theta:
+        return False
     needs_few_passes = family.is_linear and splits.is_partition
-    if p > _MOST_DENSE_COLUMNS and not (
-        needs_few_passes or family.estimates_theta or splits.is_leave_one_out
-    ):
+    if p > _MOST_DENSE_COLUMNS and not (needs_few_passes or family.estimates_theta):
         return False
     return p <= MOST_COLUMNS and n * p <= MOST_CELLS and has_room_for(2 * dense_bytes(n, p))
 
@@ -173,9 +173,8 @@ class _ByDesign(Shortcut):
         model, training = self.model, splits.training_mask(which[0])
         problem, coding = _problem_for(model, splits, training, self.relearned)
         whole = _fit_for_shortcut(model, problem, coding, splits)
-        if isinstance(problem.X, CodedMatrix):
-            return WarmRefits(whole).solve(splits, which, workers, is_precise=is_precise)
-        shortcut = _FromFullFit(whole, training, self.relearned)
+        kind = FromCodedFit if isinstance(problem.X, CodedMatrix) else _FromFullFit
+        shortcut = kind(whole, training, self.relearned)
         return shortcut.solve(splits, which, workers, is_precise=is_precise)
 
 

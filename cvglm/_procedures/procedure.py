@@ -115,7 +115,7 @@ class Batch:
         if (single := self.single) is not None:
             dispersions = np.array([single.dispersion_with(n_params or single.rank)])
         else:
-            rank = n_params or self.rank or len(self.fits.Z)
+            rank = n_params or self.rank or self.fits.rank
             dispersions = dispersions_of(
                 self.fits, self.splits, self.y, self.weights, rank, workers
             )

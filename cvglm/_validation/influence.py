@@ -51,7 +51,7 @@ class Linearisation:
         is_whole = splits.is_partition and len(rows) == splits.n
         eta, whitening = cases.predictors, tuple[Any, ...]()
         if isinstance(anchor, CodedAnchor):
-            Z, whitening = anchor.X[rows].sparse().T, anchor.whitening.parts()
+            Z, whitening = anchor.X[rows].sparse().T, anchor.root.parts()
         else:
             Z = anchor.Z if is_whole else anchor.Z.take(rows, axis=1)
         scores = _finite(anchor.weights[rows] * family.score(cases.y, eta))

@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from cvglm._common.arrays import Floats, Ints
+from cvglm._common.coded import Matrix
 from cvglm._common.workers import Workers
 from cvglm._data.frame import Frame
 from cvglm._families import Family
+from cvglm._glm.shortcuts.coded.fits import LevelFits
 from cvglm._procedures.new_rows import Equation, new_offset
 from cvglm._procedures.procedure import Batch, Fitted
 from cvglm._splits.splits import Splits
@@ -27,7 +30,7 @@ class _Fits:
     family: Family
     which: Ints
     eta: Floats  # (m,), NaN where these fits have no prediction
-    Z: Floats  # (p, m)
+    Z: Any  # (p, m), and sparse for a coded design
     D: Floats  # (p, len(which))
 
 
@@ -68,7 +71,7 @@ def split_means(validation: Validation, frame: Frame) -> Iterator[tuple[int, sli
     while start < len(frame):
         rows = slice(start, min(start + max(1, _MOST_KEPT // kept_per_row), len(frame)))
         for repeat, parts in enumerate(_fits_by_repeat(validation, frame, rows)):
-            kept_per_row = sum(1 + len(part.Z) for part in parts)
+            kept_per_row = sum(1 + len(part.D) for part in parts)
             yield repeat, rows, SplitMeans(parts)
         start = rows.stop
 
@@ -94,12 +97,16 @@ def _read(frame: Frame, rows: slice, batch: Batch, workers: Workers) -> tuple[_F
     fits, which = batch.fits, batch.which
     if batch.single is not None:
         return _of_one(batch.single, which, frame, rows), which[:0]
-    assert batch.anchor is not None and fits.whitening is not None
+    assert batch.anchor is not None
     places = np.flatnonzero(fits.solved)
     is_finite = ~np.isin(places, list(fits.limits))
     X, eta = _at_rows(batch.anchor, frame, rows)
-    Z = batch.anchor.coordinates(X, fits.whitening)
-    D = fits.D if is_finite.sum() == len(fits.which) else fits.D[:, places[is_finite]]
+    if isinstance(fits, LevelFits):
+        Z, D = fits.at_new_rows(batch.anchor.fit, X, places[is_finite])
+    else:
+        assert fits.whitening is not None
+        Z = batch.anchor.coordinates(X, fits.whitening)
+        D = fits.D if is_finite.sum() == len(fits.which) else fits.D[:, places[is_finite]]
     return _Fits(fits.family, which[is_finite], eta, Z, D), which[~is_finite]
 
 
@@ -108,6 +115,6 @@ def _of_one(fitted: Fitted, which: Ints, frame: Frame, rows: slice) -> _Fits:
     return _Fits(fitted.fit.family, which, eta, np.empty((0, len(eta))), np.empty((0, 1)))
 
 
-def _at_rows(equation: Equation, frame: Frame, rows: slice) -> tuple[Floats, Floats]:
+def _at_rows(equation: Equation, frame: Frame, rows: slice) -> tuple[Matrix, Floats]:
     X, offset = equation.columns(frame, rows, refuses_unseen=False)
     return X, equation.predictor(X, offset + new_offset(equation.model, frame)[rows])

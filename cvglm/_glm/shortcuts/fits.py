@@ -44,9 +44,17 @@ class SplitFits:
         """(p, B)"""
         return self.displacements
 
+    @property
+    def rank(self) -> int:
+        return len(self.Z)
+
+    def moves(self, places: Ints) -> Floats:
+        """(len(places), n): what these splits' displacements do to every row's predictor."""
+        return self.D[:, places].T @ self.Z
+
     def predictors(self, places: Ints) -> Floats:
         """(len(places), n): these splits' predictors at every row."""
-        eta = self.D[:, places].T @ self.Z
+        eta = self.moves(places)
         eta += self.eta
         for own, place in zip(eta, places, strict=True):
             if place in self.limits:
@@ -91,11 +99,6 @@ class SplitFits:
     def on_rows(self, rows: Bools) -> "SplitFits":
         if rows.all():
             return self
-        new_position = rows.cumsum() - 1
-        limits = {
-            place: Limit(new_position[limit.rows[rows[limit.rows]]], limit.eta)
-            for place, limit in self.limits.items()
-        }
         Z, eta = self.Z.compress(rows, axis=1), self.eta[rows]
         return SplitFits(
             self.family,
@@ -104,10 +107,17 @@ class SplitFits:
             self.which,
             self.solved,
             self.D,
-            limits,
+            self._limits_on(rows),
             self.dispersions,
             self.whitening,
         )
+
+    def _limits_on(self, rows: Bools) -> dict[int, Limit]:
+        new_position = rows.cumsum() - 1
+        return {
+            place: Limit(new_position[limit.rows[rows[limit.rows]]], limit.eta)
+            for place, limit in self.limits.items()
+        }
 
     def linear_sums(self, weights: Floats) -> Floats:
         """(B,): the weighted sum of the moves that each split makes to the rows' predictors."""

@@ -4,3 +4,5 @@ Whitened, a row has ``r`` *common* coordinates and one of its *own* level. Leavi
 level much, and the rest of the rows little. So a fold is solved in those ``r + 1`` coordinates, and
 every other level follows as the best one given them. docs/methods.md has the algebra.
 """
+
+from cvglm._glm.shortcuts.coded import totals as totals  # which registers its sums for these fits

@@ -1,0 +1,119 @@
+"""The rows of several levels side by side, so that one product serves all their folds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cvglm._common.arrays import TILE, Floats, Ints, chunks, order_by_class
+from cvglm._glm.shortcuts.coded.anchor import CodedAnchor
+
+_MOST_PAIRS = 2 * TILE  # of a fold and a row of its level, which then stay in the cache
+_FEWEST_FOLDS = 32  # with fewer at once, a product waits on memory for the rows
+_PADDING = 1.5  # the most rows that a set's largest level has, over those of its smallest
+
+
+class Membership:
+    """Which rows each level has. The rows that have no level count as one level with no rows."""
+
+    def __init__(self, anchor: CodedAnchor) -> None:
+        codes, count = anchor.levels.codes, anchor.levels.width + 1
+        self.anchor, self.order = anchor, order_by_class(codes, count)
+        self.sizes = np.bincount(codes, minlength=count)
+        self.starts = self.sizes.cumsum() - self.sizes
+        self.sizes[-1] = 0
+
+    def rows_beside(self, row: int) -> Ints:
+        """All the rows of its level."""
+        level = self.anchor.levels.codes[row]
+        return self.order[self.starts[level] :][: self.sizes[level]]
+
+    def sets(self, rows: Ints, *, by_pairs: bool) -> Iterator[Ints]:
+        """Places in ``rows``, level by level, in sets whose levels are about equally large."""
+        levels = self.anchor.levels.codes[rows]
+        order = np.lexsort((levels, self.sizes[levels]))
+        sizes = self.sizes[levels[order]]
+        ends = np.append(np.flatnonzero(np.diff(levels[order])) + 1, len(rows))
+        start = 0
+        while start < len(rows):
+            largest = _PADDING * sizes[start]
+            stop = start + self.folds_at_once(int(largest) if by_pairs else 0)
+            stop = min(stop, int(sizes.searchsorted(largest, side="right")))
+            stop = int(ends[ends.searchsorted(stop)])  # a level is not divided
+            yield order[start:stop]
+            start = stop
+
+    def folds_at_once(self, paired_rows: int) -> int:
+        width = max(paired_rows, 2 * self.anchor.common_count + 2)
+        return max(_FEWEST_FOLDS, _MOST_PAIRS // width)
+
+    def parts(self, rows: Ints, *, by_pairs: bool) -> Iterator[tuple[slice, "Levels", Ints]]:
+        """One set's ``rows`` in parts, each with the levels and its rows' places among those."""
+        codes = self.anchor.levels.codes[rows]
+        is_first = np.append(True, codes[1:] != codes[:-1])
+        sizes, places = self.sizes[codes[is_first], None], is_first.cumsum() - 1
+        steps = np.arange(max(sizes.max(), 1))
+        # Each is padded with its last row, which gets no coordinates there.
+        members = self.starts[codes[is_first], None] + np.minimum(steps, np.maximum(sizes - 1, 0))
+        levels = Levels(self.anchor, self.order[members], steps < sizes)
+        count = -(-len(rows) // (2 * self.folds_at_once(len(steps) if by_pairs else 0)))
+        for part in chunks(len(rows), -(-len(rows) // count)):
+            yield part, levels, places[part]
+
+
+@dataclass(frozen=True)
+class Levels:
+    """``k`` levels, each padded to ``m`` rows."""
+
+    anchor: CodedAnchor
+    rows: Ints  # (k, m)
+    is_real: Floats  # (k, m): not padding
+
+    @cached_property
+    def Z(self) -> Floats:
+        """(k, m, r + 1): as in ``CodedAnchor.coordinates``."""
+        Z = self.anchor.coordinates(self.rows.ravel()).reshape(*self.rows.shape, -1)
+        Z[~self.is_real] = 0
+        return Z
+
+    def grams(self, weights: Floats) -> Floats:
+        """(k, r + 1, r + 1): each level's cross-products. ``weights`` are for all n rows."""
+        return (self.Z * weights[self.rows, None]).transpose(0, 2, 1) @ self.Z
+
+
+class Folds:
+    """``B`` folds, laid out beside their levels, with ``b`` slots for each level."""
+
+    def __init__(self, levels: Levels, places: Ints) -> None:
+        """``places`` are those of the folds' levels, in increasing order."""
+        self._Z, self._places = levels.Z, places
+        self._slots = np.arange(len(places)) - places.searchsorted(places)
+
+    def padded(self, D: Floats) -> Floats:
+        """(k, b, r + 1) from (r + 1, B)."""
+        padded = np.zeros((len(self._Z), self._slots.max() + 1, len(D)))
+        padded[self._places, self._slots] = D.T
+        return padded
+
+    def unpadded(self, values: Floats) -> Floats:
+        """(B, ...) from (k, b, ...)."""
+        return values[self._places, self._slots]
+
+    def of_levels(self, values: Floats) -> Floats:
+        """(B, ...) from (k, ...)."""
+        return values[self._places]
+
+    def moves(self, padded: Floats) -> Floats:
+        """(b, k, m): what each fold's displacement does to the rows of its level."""
+        moves = np.empty((padded.shape[1], *self._Z.shape[:2]))
+        np.matmul(padded, self._Z.transpose(0, 2, 1), out=moves.transpose(1, 0, 2))
+        return moves
+
+    def sums(self, values: Floats) -> Floats:
+        """(r + 1, B): the sum of those rows' coordinates, each times its one of ``values``."""
+        return self.unpadded(values.transpose(1, 0, 2) @ self._Z).T
+
+    def dots(self, values: Floats, weights: Floats) -> Floats:
+        """(B,): the sum of ``values`` alone, under (k, m) ``weights``."""
+        return self.unpadded(values.transpose(1, 0, 2) @ weights[:, :, None])[:, 0]

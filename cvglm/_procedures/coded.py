@@ -1,0 +1,105 @@
+"""The shortcut for a design that keeps a large factor as codes.
+
+With the levels eliminated, a Hessian costs little more than a gradient. So each split is fitted by
+itself from the fit on all rows, but for the one-row folds, which are solved together.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from cvglm._common.arrays import Bools, Ints, chunks
+from cvglm._common.workers import Stage, Workers
+from cvglm._formula import Expression
+from cvglm._glm.dispatch import fit_model
+from cvglm._glm.dispersion import dispersion_of
+from cvglm._glm.shortcuts.coded.anchor import CodedAnchor
+from cvglm._glm.shortcuts.coded.leave_one_out import solve_leave_one_out
+from cvglm._glm.shortcuts.coded.nearby import fit_nearby
+from cvglm._glm.shortcuts.fits import SplitFits
+from cvglm._glm.single import Fit, Status
+from cvglm._procedures.new_rows import Equation
+from cvglm._procedures.procedure import Batch, Fitted, Shortcut
+from cvglm._splits.splits import Splits
+
+_MOST_TASKS = 64  # enough to share among workers, and to show progress
+_MOST_COORDINATES = 1 << 23  # of one batch's displacements: 64 MB
+_FEWEST_TOGETHER = 8  # fewer one-row folds are quicker to fit one by one
+_LEAST_TRAINING_SHARE = 0.25  # with fewer rows, passes over all of them are wasted
+_FITS_FOR_THETA = 10
+
+
+class FromCodedFit(Shortcut):
+    def __init__(
+        self, whole: Fitted, training: Bools | None = None, relearned: set[Expression] | None = None
+    ) -> None:
+        """``training`` and ``relearned`` are what the design was built with."""
+        self._whole, self._equation = whole, Equation(whole.model, whole.fit, training, relearned)
+        self._has_theta = whole.problem.family.estimates_theta
+        self._anchor = (
+            None if self._has_theta else CodedAnchor.at(whole.problem, whole.fit, whole.eta)
+        )
+
+    def _solves_together(self, splits: Splits, which: Ints) -> bool:
+        is_many = splits.is_leave_one_out and len(which) >= _FEWEST_TOGETHER
+        return is_many and self._anchor is not None
+
+    def tasks(self, splits: Splits, wanted: Ints, workers: Workers) -> list[Ints]:
+        if self._solves_together(splits, wanted):
+            return [wanted]
+        self._announce(splits, wanted, workers)
+        return [wanted[part] for part in chunks(len(wanted), -(-len(wanted) // _MOST_TASKS))]
+
+    def _announce(self, splits: Splits, which: Ints, workers: Workers) -> None:
+        count = len(which) * (_FITS_FOR_THETA if self._has_theta else 1)
+        workers.expect(Stage.SINGLE_FITS, len(which), splits.n, count * (200_000 + 20.0 * splits.n))
+
+    def solve(
+        self, splits: Splits, which: Ints, workers: Workers, *, is_precise: bool
+    ) -> Iterator[Batch]:
+        anchor, problem, is_near = self._anchor, self._whole.problem, np.zeros(splits.count, bool)
+        if anchor is not None and self._solves_together(splits, which) and not is_precise:
+            is_left = np.ones(len(which), dtype=bool)
+            for part in chunks(len(which), _MOST_COORDINATES // (anchor.common_count + 1)):
+                fits = solve_leave_one_out(anchor, splits, which[part], workers)
+                is_left[part], status = ~fits.solved, self._whole.fit.status
+                yield Batch(fits, splits, problem.y, problem.weights, status, anchor=self._equation)
+            self._announce(splits, which := which[is_left], workers)
+        if anchor is not None and len(which) and not is_precise:
+            is_near = anchor.is_guide_for(splits)
+            is_near &= splits.training_sizes >= _LEAST_TRAINING_SHARE * splits.n
+        for split in which.tolist():
+            counts = splits.training_counts(np.array([split]))[0]
+            if problem.weights @ counts > 0:  # otherwise the plain definition refuses it
+                fit = (
+                    fit_nearby(anchor, self._whole.fit, counts)
+                    if anchor and is_near[split]
+                    else None
+                )
+                fit = fit or self._refit(counts, is_precise=is_precise)
+                yield from self._batch(splits, split, counts > 0, fit)
+
+    def _refit(self, counts: Ints, *, is_precise: bool) -> Fit:
+        """By the safeguarded solver. A row that trains twice has twice the weight."""
+        problem, training = self._whole.problem, counts > 0
+        problem = replace(problem, weights=problem.weights * np.maximum(counts, 1))
+        fit = fit_model(problem, training, None, self._whole.fit)
+        return fit_model(problem, training, None, fit) if is_precise else fit
+
+    def _batch(self, splits: Splits, split: int, training: Bools, fit: Fit) -> Iterator[Batch]:
+        """Nothing for a split with repeated rows whose fit is not an ordinary one of every row."""
+        fitted, problem = replace(self._whole, training=training, fit=fit), self._whole.problem
+        fits = SplitFits.of_one(fit.family, fitted.eta, split)
+        if splits.has_repeated_rows:
+            # R's path starts from the weights, and a resample is scored on all rows.
+            is_ordinary = fit.innermost.status == Status.CONVERGED
+            if not is_ordinary or len(fitted.unseen(np.flatnonzero(~training))):
+                return
+            rows = splits.training_rows(split)
+            own = problem.y[rows], problem.weights[rows], fitted.eta[rows]
+            fits.dispersions = np.array([dispersion_of(fit.family, *own, len(fit.basis.kept))])
+        unseen = fitted.unseen(splits.held_out_rows(split))
+        yield Batch(
+            fits, splits, problem.y, problem.weights, fit.status, unseen=unseen, single=fitted
+        )
