@@ -101,7 +101,7 @@ class Setting:
         """Of the model that ``result`` fits on all rows."""
         terms = getattr(result, "selected", None)
         used = range(result.n_params - 1) if terms is None else [int(term[1:]) for term in terms]
-        # The population reads the first columns as the model's, so its slopes are put in that order.
+        # The population takes its first columns for the model's, so the slopes are reordered.
         slopes = self.population.slopes
         order = [*used, *(j for j in range(len(slopes)) if j not in used)]
         population = replace(self.population, slopes=tuple(slopes[j] for j in order))

@@ -66,7 +66,7 @@ def _fixed_dispersion(family: Family) -> float | None:
     return None if distribution is None or distribution.is_continuous else 0.0
 
 
-def _pearson_terms(family: Family, y: Floats, weights: Floats, eta: Floats) -> Floats:
+def pearson_terms(family: Family, y: Floats, weights: Floats, eta: Floats) -> Floats:
     means = family.predict(eta)
     terms = weights * (y - means) ** 2 / family.variance.value(means, 1 - means)
     return np.where(weights > 0, terms, 0)  # a row with no weight need not have a valid mean
@@ -77,7 +77,7 @@ def dispersion_of(family: Family, y: Floats, weights: Floats, eta: Floats, rank:
     if (fixed := _fixed_dispersion(family)) is not None:
         return fixed
     df = np.count_nonzero(weights) - rank
-    return float(_pearson_terms(family, y, weights, eta).sum() / df) if df > 0 else np.nan
+    return float(pearson_terms(family, y, weights, eta).sum() / df) if df > 0 else np.nan
 
 
 def dispersions_of(
@@ -90,7 +90,7 @@ def dispersions_of(
         return np.full(len(fits.which), fixed)
 
     def terms(rows: Ints | slice, eta: Floats) -> Floats:
-        return _pearson_terms(fits.family, y[rows], weights[rows], eta)
+        return pearson_terms(fits.family, y[rows], weights[rows], eta)
 
     whole = float(terms(slice(None), fits.eta).sum())
     if fits.family.is_linear and splits.is_partition:

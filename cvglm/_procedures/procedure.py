@@ -171,6 +171,9 @@ class Procedure(ABC):
         """For splits of this kind. It may overwrite the matrix of ``whole``."""
         return None
 
+    def share_work(self, repeats: list[Splits], workers: Workers) -> None:  # noqa: B027
+        """Do what several candidates have in common, before they are spread over the workers."""
+
     def in_split(self, splits: Splits, split: int) -> "Procedure":
         """The procedure for one split, with any choice that a shortcut has made there already."""
         return self

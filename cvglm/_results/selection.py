@@ -96,15 +96,16 @@ class SelectionResult(CVResult):
         """Plot how often each term was chosen. ``kind`` gives :meth:`CVResult.plot`'s plots."""
         if kind is not None and one_of("kind", kind, ["inclusion", *PLOTS]) != "inclusion":
             return super().plot(ax, kind)
-        errors = (self.cost, self.delta.raw, self._error_as_given())
+        errors = (self.cost, self.delta.raw, self.error_as_given)
         return plot_inclusion(self.inclusion, self.selected, self._title, errors, ax)
 
-    def _error_as_given(self) -> float | None:
-        """None if there is none, as when a term has a level that only one fold has."""
+    @cached_property
+    def error_as_given(self) -> float:
+        """``as_given.delta.raw``, or NaN if there is none, as with a level that one fold has."""
         try:
             return self.as_given.delta.raw
         except CVGLMError:
-            return None
+            return np.nan
 
     def _model_facts(self) -> Facts:
         procedure, selected = self._procedure, self.selected
@@ -123,7 +124,7 @@ class SelectionResult(CVResult):
 
     def _summary(self) -> tuple[str, Facts]:
         title, facts = super()._summary()
-        if (error := self._error_as_given()) is not None:
+        if not np.isnan(error := self.error_as_given):
             place = [name for name, _ in facts].index("delta") + 1
             facts.insert(place, ("as given", f"{digits(error)} raw, if selecting is ignored"))
         return title, facts

@@ -11,6 +11,7 @@ from cvglm._families import Family
 from cvglm._families.variances import NegativeBinomial
 from cvglm._glm.basis import find_basis
 from cvglm._glm.dispatch import fit_model
+from cvglm._glm.dispersion import pearson_terms
 from cvglm._glm.problem import Problem
 from cvglm._glm.shortcuts import totals
 from cvglm._glm.shortcuts.dispatch import FullFitSolver
@@ -165,23 +166,13 @@ def _deviance_terms(problem: Problem, family: Family) -> RowFunction:
         saturated = family.variance.saturated_log_density(problem.y)
 
     def terms(rows: Ints | slice, eta: Floats) -> Floats:
-        deviances = family.deviance(problem.y[rows], eta)
-        return _weighted(
-            problem, rows, deviances - (0 if saturated is None else 2 * saturated[rows])
-        )
+        deviances, weights = family.deviance(problem.y[rows], eta), problem.weights[rows]
+        if saturated is not None:
+            deviances -= 2 * saturated[rows]
+        return np.where(weights > 0, weights * deviances, 0)  # such a row's mean may not be valid
 
     return terms
 
 
 def _pearson_terms(problem: Problem, family: Family) -> RowFunction:
-    def terms(rows: Ints | slice, eta: Floats) -> Floats:
-        means = family.predict(eta)
-        variances = family.variance.value(means, 1 - means)
-        return _weighted(problem, rows, (problem.y[rows] - means) ** 2 / variances)
-
-    return terms
-
-
-def _weighted(problem: Problem, rows: Ints | slice, values: Floats) -> Floats:
-    weights = problem.weights[rows]
-    return np.where(weights > 0, weights * values, 0)  # a row with no weight may have no valid mean
+    return lambda rows, eta: pearson_terms(family, problem.y[rows], problem.weights[rows], eta)

@@ -110,6 +110,8 @@ def compare(
 def compare_on(
     candidates: Candidates, draw: Draw, settings: Settings, is_higher_better: bool
 ) -> Ranking:
+    for procedure in candidates.values():
+        procedure.share_work(draw.repeats, settings.workers)
     answers = _validate_each(candidates, draw, settings, None)
     if settings.skips_unseen:  # a row that one candidate cannot predict counts for none
         masks = {k: [run.is_scored for run in own.runs] for k, (own, _) in answers.items()}

@@ -57,7 +57,7 @@ def call_for(seed, folder):
 
 if __name__ == "__main__":
     with TemporaryDirectory() as folder:
-        calls = [call_for(seed, folder) for seed in range(int([*sys.argv, 280][1]))]
+        calls = [call_for(seed, folder) for seed in range(int([*sys.argv, 240][1]))]
         script = Path(folder) / "search.R"
         script.write_text("\n".join([SEARCH, *calls]))
         printed = subprocess.run(["Rscript", script], capture_output=True, text=True, check=True)

@@ -157,8 +157,8 @@ class TermSearch(Selector):
             formula = self._submodel(model, failure.subset).design.formula
             raise CVGLMError(
                 f"The search has to compare {formula}, whose fit ({model.family}) found no maximum "
-                "with valid means. Check for extreme outliers, or try another link, or keep= the "
-                "terms that the model cannot do without."
+                "with valid means. Check for extreme outliers, or try another link, or name in "
+                "keep the terms that the model cannot do without."
             ) from None
         return picks.named(self._labels)
 

@@ -30,7 +30,8 @@ class Selected(Procedure):
         return replace(self, model=selector.model, selector=selector)
 
     def fit_all_rows(self, splits: Splits) -> Fitted:
-        self.selector.check(splits)
+        if self.selector.known_picks(splits) is None:
+            self.selector.check(splits)
         return super().fit_all_rows(splits)
 
     def shortcut(self, whole: Fitted, splits: Splits) -> Shortcut:
@@ -38,6 +39,13 @@ class Selected(Procedure):
 
     def by_pick(self) -> Shortcut:
         return _ByPick(self)
+
+    def share_work(self, repeats: list[Splits], workers: Workers) -> None:
+        if self.answer:  # so other candidates take the selector's other answers
+            for splits in repeats:
+                if self.selector.known_picks(splits) is None:
+                    self.selector.check(splits)
+                    self.selector.picks(splits, workers)
 
     def in_split(self, splits: Splits, split: int) -> Procedure:
         picks = self.selector.known_picks(splits)

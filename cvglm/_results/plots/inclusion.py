@@ -17,7 +17,7 @@ def plot_inclusion(
     inclusion: pd.Series,
     selected: list[str],
     scheme: str,
-    errors: tuple[str, float, float | None],
+    errors: tuple[str, float, float],
     ax: "Axes | None",
 ) -> "Axes":
     """``errors`` has the cost's name, its honest value, and its value if selecting is ignored."""
@@ -38,7 +38,7 @@ def plot_inclusion(
     part = f" (top {len(shown)} of {len(from_top):,} terms)" * (len(shown) < len(from_top))
     ax.set_xlabel(f"Share of splits that chose the term{part}")
     cost, honest, as_given = errors
-    beside = "" if as_given is None else f"\n{short_number(as_given)} if selecting is ignored"
+    beside = "" if np.isnan(as_given) else f"\n{short_number(as_given)} if selecting is ignored"
     title = plain_text(f"{scheme}: {cost} {short_number(honest)}", 60, 1) + beside
     ax.set_title(title, pad=22)
     ax.legend(
