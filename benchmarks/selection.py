@@ -88,7 +88,7 @@ def large_jobs() -> Iterator[tuple[str, float]]:
         (1_000, 100, "binomial", 10, Stepwise("forward", "bic")),
         (100_000, 15, "binomial", None, Stepwise("backward")),
         (100_000, 15, "binomial", 10, Stepwise("backward")),
-        (100_000, 100, "gaussian", None, Stepwise("forward", "bic")),
+        (100_000, 100, "gaussian", 10, Stepwise("forward", "bic")),
     ]:
         data, scheme = weak_terms(n, p, family), f"K = {K}" if K else "leave-one-out"
         run = partial(cv_glm, data, "y ~ .", family, K, seed=1, select=search)
