@@ -11,6 +11,7 @@ from cvglm._formula.functions.training import Training
 from cvglm._procedures import plain
 from cvglm._procedures.quantiles import training_quantiles
 from cvglm._splits.partition import Partition
+from cvglm._splits.windows import Windows
 
 
 @pytest.fixture
@@ -119,11 +120,15 @@ def test_intervals_for_new_rows_use_each_splits_own_knots():
     np.testing.assert_allclose(fast, naive, rtol=1e-7)
 
 
+@pytest.mark.parametrize("window", [None, 7, 60])
 @pytest.mark.parametrize("count", [2, 17, 60])
-def test_each_folds_quantiles_are_exact(count):
+def test_each_splits_quantiles_are_exact(count, window):
     rng = np.random.default_rng(count)
     x = np.where(rng.random(60) < 0.1, np.nan, rng.normal(size=60).round(1))
     splits, shares = Partition(rng.permutation(60) % count, count), np.linspace(0, 1, 8)
+    if window:
+        stops = np.linspace(7, 59, count).astype(int)
+        splits = Windows(rng.permutation(60), (stops - window).clip(0), stops, stops, stops + 1)
     wanted = np.arange(1, count)
     expected = [Training(splits.training_mask(k)).quantiles(x, shares) for k in wanted]
     np.testing.assert_array_equal(training_quantiles(x, shares, splits, wanted).T, expected)

@@ -43,6 +43,12 @@ class Workers:
         ``work`` is for all of them, counted in evaluations of one fit on one row.
         """
 
+    def paced(
+        self, answers: Iterator[Answer], total: int, size: Callable[[Answer], int]
+    ) -> Iterator[Answer]:
+        """The same answers, of one long task. Each accounts for its ``size`` of the ``total``."""
+        return answers
+
     def within(self, task_count: int) -> "Workers":
         """The workers for what is done inside one of this many tasks."""
         return self

@@ -13,8 +13,10 @@ from cvglm._common.arrays import Floats
 from cvglm._common.wording import counted
 from cvglm._metrics.metric import Assessment, Metric
 from cvglm._metrics.ordering import Ordering
-from cvglm._metrics.predictions import Cases, Predictions
+from cvglm._metrics.predictions import Cases, Predictions, Responses
+from cvglm._procedures.model import Model
 from cvglm._splits.splits import Splits
+from cvglm.exceptions import CVGLMError
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,16 @@ class AreaUnderCurve(Metric):
 
     def can_adjust(self, splits: Splits) -> bool:
         return splits.is_partition and not splits.is_leave_one_out
+
+    def check_splits(self, model: Model, splits: Splits, *, may_skip: bool) -> None:
+        if splits.is_leave_one_out or model.design.response.learning:
+            return
+        responses, count = Responses.of_model(model)[splits.row_of_entry], splits.entry_count
+        cases = Cases(**responses.arrays(), family=model.family, means=np.zeros(count))
+        predictions = Predictions(splits, cases, np.ones(count, dtype=bool))
+        has_one_class = self._has_one_class(predictions)
+        if has_one_class.all() if may_skip else has_one_class.any():
+            raise CVGLMError(str(self.undefined_message(predictions)))
 
     def _has_one_class(self, predictions: Predictions) -> Floats:
         """(count,)"""

@@ -186,6 +186,13 @@ class Metric(ABC):
         if (objection := self.objection_to_picking(procedure.model, procedure.rivals)) is not None:
             raise CVGLMError(objection)
 
+    def check_splits(self, model: Model, splits: Splits, *, may_skip: bool) -> None:
+        """Refuse, before any fit, splits on which no predictions could give it a value.
+
+        With ``may_skip``, any of the entries may turn out not to be scored.
+        """
+        return
+
     def objection_to_comparing(self, first: Model, second: Model) -> str | None:
         """Why two models of one response are not on one scale: the end of a sentence about them."""
         a, b = Responses.of_model(first), Responses.of_model(second)

@@ -68,6 +68,7 @@ def _fit_together(job: _Job, which: Ints) -> list[tuple[Ints, Any]]:
     shortcut, workers = job.fitter.shortcut, job.fitter.settings.workers
     assert shortcut is not None
     batches = shortcut.solve(job.splits, which, workers, is_precise=job.is_precise)
+    batches = workers.paced(batches, len(which), lambda batch: int(batch.fits.solved.sum()))
     return [(batch.which, job.read(batch, workers)) for batch in batches if batch.fits.solved.any()]
 
 

@@ -55,6 +55,7 @@ def validate(
         if not settings.is_naive:  # this refuses before any fitting is done
             is_unseen = is_unseen | procedure.known_unseen(splits)
             _refuse_unseen(procedure, splits, is_unseen, settings)
+        settings.metric.check_splits(procedure.model, splits, may_skip=settings.skips_unseen)
         tasks.append((splits, is_unseen, known[repeat] if known else None))
     start = _start(procedure, draw.repeats[0], settings.within(len(tasks)))
     runs = list(settings.workers.map(_run, start, tasks, Stage.REPEATS))

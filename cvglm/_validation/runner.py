@@ -12,8 +12,9 @@ import numpy as np
 
 from cvglm._common.arguments import is_number
 from cvglm._common.threads import BLAS, spread
-from cvglm._common.wording import show, warn
+from cvglm._common.wording import show
 from cvglm._common.workers import Answer, Shared, Stage, Task, Workers
+from cvglm._validation.pace import Pace, announce
 from cvglm.exceptions import CVGLMError
 
 _SECONDS_BEFORE_BAR = 2.0
@@ -22,6 +23,7 @@ _MOST_WORKERS = 4096
 _TASKS_FOR_PROCESSES = 100  # small fits hold the interpreter's lock, so only processes help them
 # Their tasks are long array operations and none of the user's code, so they take threads unasked.
 _ARRAY_STAGES = (Stage.MOMENTS, Stage.NEWTON, Stage.TOTALS)
+_LIKE_TASKS = (Stage.REPEATS, Stage.CANDIDATES)  # the first of these shows how long the rest take
 
 _LABELS = {
     Stage.CANDIDATES: "Candidates",
@@ -36,6 +38,7 @@ _LABELS = {
     Stage.COST_CALLS: "Adjusting for bias",
 }
 _FEWER = "Fewer splits are much quicker (K=10, or a longer step), and n_jobs spreads the work."
+_ADJUSTMENT = "Pass adjust=False to skip the adjustment, or use a named cost."
 _REASONS = {
     Stage.SEARCHES: "Terms are selected in each of {count:,} folds, on {rows:,} rows. Fewer "
     "terms are much quicker, and so is a forward search. " + _FEWER,
@@ -45,7 +48,7 @@ _REASONS = {
     Stage.SINGLE_FITS: "It needs {count:,} separate fits on {rows:,} rows, since no shortcut is "
     "exact for them, as when the formula learns something else in each. " + _FEWER,
     Stage.COST_CALLS: "The bias adjustment calls your cost function on all {rows:,} rows for each "
-    "of {count:,} folds. Pass adjust=False to skip it, or use a named cost.",
+    "of {count:,} folds. " + _ADJUSTMENT,
 }
 
 
@@ -62,7 +65,12 @@ class Runner(Workers):
 
     def expect(self, stage: Stage, count: int, rows: int, work: float) -> None:
         if work > _LONG_WORK:
-            warn(f"This will take a while. {_REASONS[stage].format(count=count, rows=rows)}")
+            announce(f"This will take a while. {_REASONS[stage].format(count=count, rows=rows)}")
+
+    def paced(
+        self, answers: Iterator[Answer], total: int, size: Callable[[Answer], int]
+    ) -> Iterator[Answer]:
+        return Pace(total, _FEWER).follow(answers, size)
 
     def within(self, task_count: int) -> Workers:
         """Several tasks already have the workers and the bar."""
@@ -76,16 +84,19 @@ class Runner(Workers):
         stage: Stage,
     ) -> Iterator[Answer]:
         """Tasks never depend on the number of workers, so neither do the answers."""
+        is_spread = len(tasks) > 1 and self._worker_count > 1
+        advice = _ADJUSTMENT if stage == Stage.COST_CALLS else _FEWER
+        pace = Pace(len(tasks), advice, stage in _LIKE_TASKS and not is_spread, is_spread)
         with ExitStack() as stack:
             answers = super().map(function, shared, tasks, stage)
-            if len(tasks) > 1 and self._worker_count > 1:
+            if is_spread:
                 stack.enter_context(BLAS.one_thread())
-                answers = self._on_workers(_Parcel(function, shared), tasks, stage)
+                answers = self._on_workers(_Parcel(function, shared, pace), tasks, stage)
             elif stage in _ARRAY_STAGES:
                 answers = stack.enter_context(closing(spread(partial(function, shared), tasks)))
-            bar, start = None, time.monotonic()
+            answers, bar = pace.follow(answers), None
             for done in range(len(tasks)):
-                if bar is None and self._wants_bar(time.monotonic() - start):
+                if bar is None and self._wants_bar(time.monotonic() - pace.start):
                     from tqdm import tqdm
 
                     bar = tqdm(total=len(tasks), initial=done, desc=_LABELS[stage], leave=False)
@@ -133,11 +144,13 @@ class _Parcel:
 
     function: Callable[[Any, Any], Any]
     shared: Any
+    pace: Pace
 
     def __sizeof__(self) -> int:
         return 1 << 20
 
 
 def _run(parcel: _Parcel, task: Any) -> Any:
-    with np.errstate(all="ignore"):  # the caller's setting does not reach a worker
+    # The caller's settings do not reach a worker.
+    with np.errstate(all="ignore"), parcel.pace.as_current():
         return parcel.function(parcel.shared, task)
