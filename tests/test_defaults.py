@@ -116,11 +116,10 @@ def test_a_separated_level_has_one_limit(family):
 @pytest.mark.parametrize("method", ["auto", "naive"])
 @pytest.mark.parametrize("distance", [3e-9, -3e-9, 2e-11, -2e-11])
 def test_a_prediction_near_one_half_is_settled(distance, method):
-    data = simulate(np.random.default_rng(1), "binomial", 400).assign(o=0.0)
+    n = 400 if method == "auto" else 40  # the moments need many rows
+    data = simulate(np.random.default_rng(1), "binomial", n).assign(o=0.0)
     data.loc[0, "y"] = 0
-    p = cv_glm(data, "y ~ a", "binomial", folds=[(range(1, 400), [0])], method="naive").predictions[
-        0
-    ]
+    p = cv_glm(data, "y ~ a", "binomial", folds=[(range(1, n), [0])], method="naive").predictions[0]
     data.loc[0, "o"] = 4 * distance - np.log(p / (1 - p))
     result = cv_glm(data, "y ~ a", "binomial", offset="o", cost="misclass", method=method)
     assert result.to_frame().loss[0] == (distance > 0)

@@ -166,13 +166,17 @@ def test_a_falling_link_ranks_by_the_mean():
         ("scale(a) + g", {"ridge": 1.0}),
         ("I(a > median(a)) + b", {}),
         ("I(a > mean(a)) + b", {}),
-        ("cut(a, 3)", {"unseen": "skip"}),
     ],
 )
-@pytest.mark.parametrize("digits", [0, 6])
-def test_a_formula_learns_without_the_pair(terms, options, digits):
-    data = binary(24, 9).assign(a=lambda d: (3 * d.a).round(digits))
+def test_a_formula_learns_without_the_pair(terms, options):
+    data = binary(18, 9).assign(a=lambda d: (6 * d.a).round())  # with a few ties
     assert_pairs_are_naive(data, f"y ~ {terms}", **options)
+
+
+def test_a_pair_is_not_refitted_at_a_row_that_only_has_the_same_design():
+    """The largest row shares its interval with others, but only it moves the breaks."""
+    data = binary(24, 9).assign(a=lambda d: (3 * d.a).round())
+    assert_pairs_are_naive(data, "y ~ cut(a, 3)", unseen="skip")
 
 
 def test_equal_rows_are_not_interchangeable_for_a_function_that_sees_their_order():

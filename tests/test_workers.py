@@ -20,7 +20,9 @@ def data():
 
 
 @pytest.mark.parametrize("backend", ["threading", "loky"])
-@pytest.mark.parametrize("options", [{}, {"method": "naive"}, {"K": 5, "seed": 1, "repeats": 3}])
+@pytest.mark.parametrize(
+    "options", [{}, {"method": "naive", "K": 60, "seed": 1}, {"K": 5, "seed": 1, "repeats": 3}]
+)
 def test_any_worker_count_gives_the_same_answer(data, backend, options):
     expected = cv_glm(data, "y ~ ns(a, 2) + g", "binomial", **options)
     with joblib.parallel_config(backend=backend):

@@ -100,6 +100,8 @@ class OwnFunction(Metric):
         """Whether it rates perfect predictions above poor ones."""
         y, weights = responses.y, responses.score_weights
         perfect, *poor = (self._rating(y, means, weights) for means in _probes(y))
+        if np.isnan([perfect, *poor]).all():  # if it always fails, its own error is the one to show
+            self._call(y, y, weights)
         gains = perfect - np.array([rating for rating in poor if not np.isnan(rating)])
         slack = _SAME_RATING * np.abs(gains[np.isfinite(gains)]).max(initial=0.0)
         rates_above, rates_below = bool(np.any(gains > slack)), bool(np.any(gains < -slack))
