@@ -23,7 +23,8 @@ from cvglm._splits.listed import Listed, Split
 from cvglm._splits.splits import Splits
 
 _FEWEST_SHARING = 2  # a split with a design of its own is as quick by itself
-_PASSES_PER_FIT = 3
+_PASSES_PER_FIT = 3  # over the rows, at each lambda
+_FITS_PER_PATH = 30  # a whole path costs about this many single fits
 
 
 def _relearned(model: Model, penalty: Penalty) -> set[Expression]:
@@ -67,8 +68,11 @@ def design_groups(
             blocks += blocks_of_splits(splits, group, columns)
             passes += len(group) * (1 if model.family.is_linear else _PASSES_PER_FIT * lambda_count)
     workers.expect(Stage.NEWTON, len(wanted), splits.n, float(passes) * splits.n)
-    fits = (len(wanted) - sum(map(len, groups))) * (lambda_count > 1) + len(groups)
-    workers.expect(Stage.BATCHES, fits, splits.n, lambda_count * work_of_fits(fits, splits.n))
+    if relearned and lambda_count > 1:
+        paths = len(wanted) - sum(map(len, groups)) + len(groups)
+        workers.expect(
+            Stage.BATCHES, paths, splits.n, _FITS_PER_PATH * work_of_fits(paths, splits.n)
+        )
     return blocks
 
 
@@ -108,9 +112,15 @@ class SharedDesign:
         return cls(model, training, relearned, problem, net, splits, which, numbers)
 
     def solve(
-        self, lambdas: Floats, workers: Workers, start: Floats | None = None
+        self,
+        lambdas: Floats,
+        workers: Workers,
+        start: Floats | None = None,
+        *,
+        may_end_early: bool = False,
     ) -> Iterator[Step]:
-        return solve_path(self.problem, self.net, lambdas, self.splits, self.which, workers, start)
+        arguments = (self.problem, self.net, lambdas, self.splits, self.which, workers, start)
+        return solve_path(*arguments, may_end_early=may_end_early)
 
     def batch(self, step: Step) -> Batch:
         problem = self.problem

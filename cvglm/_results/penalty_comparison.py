@@ -55,6 +55,11 @@ class PenaltyComparison(Comparison):
         """Each lambda's own result, which is built when it is asked for."""
         return _Results(self._ranking, self._dropped)
 
+    @property
+    def raw(self) -> pd.Series:
+        """The table's column ``raw``, which is ready at once while the others take some work."""
+        return pd.Series(self._ranking.raws, name="raw").rename_axis(self._label_name)
+
     @cached_property
     def coefficients(self) -> pd.DataFrame:
         """Of the fits on all rows, on the original scale, with a row for each lambda."""

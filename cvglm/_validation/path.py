@@ -14,7 +14,6 @@ from cvglm._common.arrays import Floats, Ints
 from cvglm._common.workers import Stage
 from cvglm._formula import Coding
 from cvglm._glm.penalised.fit import PenalisedFit
-from cvglm._glm.penalised.grid import is_saturated, null_deviance
 from cvglm._glm.penalised.path import Step
 from cvglm._glm.problem import Problem
 from cvglm._metrics.predictions import Responses
@@ -96,10 +95,8 @@ def solve_lambdas(path: SolvedPath, *, may_end_early: bool) -> SolvedPath:
     # The fit on all rows says where the path ends. It goes along with the first splits if it can.
     first = tasks.pop(0) if tasks and is_shared else (0, np.empty(0, dtype=int))
     design = SharedDesign.of(path.model, path.penalty, path.design, repeats[0], first[1])
-    steps, wholes = design.solve(path.lambdas, workers), list[PenalisedFit]()
-    steps = _noting_wholes(
-        _until_saturated(steps, design.problem) if may_end_early else steps, wholes
-    )
+    wholes: list[PenalisedFit] = []
+    steps = _noting_wholes(design.solve(path.lambdas, workers, may_end_early=may_end_early), wholes)
     parts: list[list[Part]] = [[] for _ in repeats]
     part = _collect(replace(path, wholes=wholes), repeats[0], design, steps, is_kept=is_kept)
     parts[0] += [part] if len(first[1]) else []
@@ -123,15 +120,6 @@ def _tasks(path: SolvedPath) -> list[tuple[int, Ints]]:
         alone = np.delete(every, np.concatenate([every[:0], *groups]))
         tasks += [(repeat, which) for which in (*groups, *alone[:, None])]
     return tasks
-
-
-def _until_saturated(steps: Iterator[Step], problem: Problem) -> Iterator[Step]:
-    null, explained = null_deviance(problem), []
-    for step in steps:
-        yield step
-        explained.append(1 - step.deviance / null)
-        if is_saturated(problem.family, explained):
-            return
 
 
 def _noting_wholes(steps: Iterator[Step], wholes: list[PenalisedFit]) -> Iterator[Step]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cvglm._common.arrays import TILE, Floats, Ints, chunks
-from cvglm._metrics.metric import times_weights
+from cvglm._metrics.metric import are_same_weights, times_weights
 from cvglm._metrics.predictions import Responses
 from cvglm._metrics.row_loss import RowLoss
 from cvglm._validation.path import KeptFits, SolvedPath
@@ -35,6 +35,8 @@ def _totals(part: KeptFits, metric: RowLoss) -> Floats:
     """(lambdas + 1,): the sums of the held-out losses, and last the sum of their weights."""
     responses = Responses.of_model(part.design.model)
     weights, totals = metric.weights(responses), np.zeros(len(part.steps) + 1)
+    if (quick := _squared_errors(part, metric, responses)) is not None:
+        return quick
     for rows, eta in _held_out_predictors(part):
         needed = metric.needs_complements
         cases = responses.predicted_by(responses.family, eta, rows, with_complements=needed)
@@ -43,6 +45,21 @@ def _totals(part: KeptFits, metric: RowLoss) -> Floats:
         totals[-1] += len(rows) if weights is None else weights[rows].sum()
     totals[:-1][[not step.is_solved.all() for step in part.steps]] = np.nan
     return totals
+
+
+def _squared_errors(part: KeptFits, metric: RowLoss, responses: Responses) -> Floats | None:
+    """The same from a linear model's cross-products, if the metric weights rows as the fit does."""
+    deviances = [step.left_out_deviances for step in part.steps if step.is_solved.all()]
+    if len(known := [own for own in deviances if own is not None]) < len(part.steps):
+        return None
+    weights, shares = responses.weights, metric.row_weights(responses)
+    if not (metric.is_squared_error and are_same_weights(shares, weights)):
+        return None
+    splits, which = part.design.splits, part.design.which
+    if len(which) < splits.count:
+        return None
+    totals = np.append(np.sum(known, axis=1) * weights.sum(), splits.n)
+    return totals if np.isfinite(totals).all() else None
 
 
 def _held_out_predictors(part: KeptFits) -> Iterator[tuple[Ints, Floats]]:

@@ -41,17 +41,16 @@ class Centred:
     def offset(self) -> Floats:
         return self.problem.offset + self.level
 
-    def original(self, beta: Floats) -> Floats:
-        """(B, p): from coefficients on these columns to those on the problem's own."""
-        return self._shifted(beta, 1)
+    def make_original(self, beta: Floats) -> None:
+        """Turn (B, p) coefficients on these columns into those on the problem's own, in place."""
+        if self.problem.intercept is not None:
+            beta[:, self.problem.intercept] += self.level - beta @ self.centres
 
     def centred(self, beta: Floats) -> Floats:
-        return self._shifted(beta, -1)
-
-    def _shifted(self, beta: Floats, sign: int) -> Floats:
+        """(p,): the other way."""
         beta = beta.copy()
         if self.problem.intercept is not None:
-            beta[..., self.problem.intercept] += sign * (self.level - beta @ self.centres)
+            beta[self.problem.intercept] -= self.level - beta @ self.centres
         return beta
 
     @cached_property

@@ -8,6 +8,7 @@ from cvglm._families.variances import Power
 from cvglm._glm.penalised.net import ElasticNet, means_and_spreads
 from cvglm._glm.penalised.single import fit_free_columns
 from cvglm._glm.problem import Problem
+from cvglm._glm.single import Fit
 
 _COUNT = 100
 _LEAST_RATIO = 1e-4
@@ -50,11 +51,14 @@ def default_lambdas(problem: Problem, net: ElasticNet) -> Floats:
 def null_deviance(problem: Problem) -> float:
     """Of the intercept and the offset alone, over the total weight."""
     is_intercept = np.arange(problem.X.shape[1]) == problem.intercept
-    problem = problem.restricted(problem.weights > 0)
     everyone = np.ones(len(problem.y), dtype=bool)
-    free, fit = fit_free_columns(problem, ElasticNet(1.0, True, is_intercept), everyone)
-    deviances = problem.family.deviance(problem.y, fit.predictor(free))
-    return float(np.average(deviances, weights=problem.weights))
+    return deviance(*fit_free_columns(problem, ElasticNet(1.0, True, is_intercept), everyone))
+
+
+def deviance(problem: Problem, fit: Fit) -> float:
+    """Over the total weight."""
+    deviances = problem.family.deviance(problem.y, fit.predictor(problem))
+    return float(np.average(np.where(problem.weights > 0, deviances, 0), weights=problem.weights))
 
 
 def is_saturated(family: Family, explained: list[float]) -> bool:

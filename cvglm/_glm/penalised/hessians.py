@@ -41,6 +41,18 @@ class Hessians(ABC):
     def on_columns(self, columns: Ints) -> Floats:
         """(B, m, m): each fit's block for its own (B, m) columns, without the ridge."""
 
+    @abstractmethod
+    def half_rows(self, columns: Ints) -> Floats:
+        """(B, width): for one column of each fit, what its row of the Hessian is made from."""
+
+    @abstractmethod
+    def from_halves(self, halves: Floats) -> Floats:
+        """(B, p): whole rows, from any combination of such halves."""
+
+    @abstractmethod
+    def entries(self, halves: Floats, columns: Ints) -> Floats:
+        """(B, m): of the rows for (B, m, width) halves, only the entries in each fit's column."""
+
     def most_entering(self, sizes: Ints) -> Ints | None:
         """How many columns may join faces of these sizes at once, if not all that want to."""
         return None
@@ -91,6 +103,15 @@ class MatrixHessians(Hessians):
         rows = (np.arange(count)[:, None] * p + columns) * p
         return self.matrices.take(rows[:, :, None] + columns[:, None, :])
 
+    def half_rows(self, columns: Ints) -> Floats:
+        return self.matrices[np.arange(len(columns)), columns]
+
+    def from_halves(self, halves: Floats) -> Floats:
+        return halves
+
+    def entries(self, halves: Floats, columns: Ints) -> Floats:
+        return halves[np.arange(len(columns)), :, columns]
+
 
 @dataclass(frozen=True)
 class RowHessians(Hessians):
@@ -113,6 +134,15 @@ class RowHessians(Hessians):
         parts = self.Z[columns]
         parts *= np.sqrt(self.working_weights)[:, None, :]
         return parts @ parts.transpose(0, 2, 1)
+
+    def half_rows(self, columns: Ints) -> Floats:
+        return self.Z[columns] * self.working_weights
+
+    def from_halves(self, halves: Floats) -> Floats:
+        return halves @ self.Z.T
+
+    def entries(self, halves: Floats, columns: Ints) -> Floats:
+        return (halves @ self.Z[columns][:, :, None])[:, :, 0]
 
     def most_entering(self, sizes: Ints) -> Ints:
         """Most columns that want to join would soon leave, and the lasso has room for few."""

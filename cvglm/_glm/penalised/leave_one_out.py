@@ -19,7 +19,7 @@ from cvglm._glm.penalised.expansion import Neighbourhood, lengths
 from cvglm._glm.penalised.hessians import DAMPING
 from cvglm._glm.penalised.net import EXCLUDED, ElasticNet, Strengths, means_and_spreads
 from cvglm._glm.penalised.ties import NULL_EIGENVALUE
-from cvglm._glm.penalised.together import RATIO_MARGIN, TOLERANCE
+from cvglm._glm.penalised.together import RATIO_MARGIN, tolerance
 from cvglm._glm.shortcuts.taylor import BOUND_TOLERANCE, RANGE
 
 # A fold must keep this share of each column's variance, and of the Hessian in every direction.
@@ -188,6 +188,7 @@ class _Folds:
         """(B,): those of ``folds`` whose left-out row has under the tolerance still to move."""
         anchor, is_solved = self._anchor, np.zeros(len(self._rows), dtype=bool)
         last = np.zeros(len(folds))
+        allowed = tolerance(len(anchor.near.y))
         for _ in range(_MOST_STEPS):
             if not len(folds):
                 break
@@ -197,7 +198,7 @@ class _Folds:
                 rates = rates + moved * anchor.most_sensitive
             rates = np.fmin(rates / self._rests[folds], RATIO_MARGIN * sizes / last)
             moves = sizes * anchor.sensitivities[self._rows[folds]]
-            is_done = moves * np.minimum(rates, 1) < TOLERANCE * np.maximum(1 - rates, 0.01)
+            is_done = moves * np.minimum(rates, 1) < allowed * np.maximum(1 - rates, 0.01)
             is_solved[folds] = is_done
             goes_on = ~is_done & ((sizes < last) | (last == 0)) & np.isfinite(sizes)
             folds, last = folds[goes_on], sizes[goes_on]

@@ -1,7 +1,7 @@
 """Many splits of one problem, solved at one lambda after another."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,14 +9,15 @@ from cvglm._common.arrays import Bools, Floats, Ints, chunks
 from cvglm._common.workers import Workers
 from cvglm._glm.penalised.centred import Centred
 from cvglm._glm.penalised.fit import PenalisedFit, on_all_columns
+from cvglm._glm.penalised.grid import deviance, is_saturated, null_deviance
 from cvglm._glm.penalised.hessians import is_wide
 from cvglm._glm.penalised.leave_one_out import LeaveOneOut
-from cvglm._glm.penalised.net import ElasticNet
+from cvglm._glm.penalised.net import ElasticNet, Strengths
 from cvglm._glm.penalised.single import fit_free_columns, fit_penalised
 from cvglm._glm.penalised.sums import has_large_folds
 from cvglm._glm.penalised.together import Together
 from cvglm._glm.problem import Problem
-from cvglm._glm.single import Status
+from cvglm._glm.single import Fit, Status
 from cvglm._splits.splits import Splits
 
 _MOST_NUMBERS = 1 << 24  # in the Hessians or the row counts of splits that are solved together
@@ -31,7 +32,8 @@ class Step:
     whole: PenalisedFit  # on all rows
     beta: Floats  # (B, p): of the splits
     is_solved: Bools  # (B,): the others are to be fitted one by one
-    deviance: float  # of ``whole``, over the total weight
+    # (B,): on the rows that each split leaves out, over the total weight, if that cost nothing.
+    left_out_deviances: Floats | None = None
 
 
 def shares_a_hessian(splits: Splits, count: int, columns: int) -> bool:
@@ -48,13 +50,6 @@ def blocks_of_splits(splits: Splits, which: Ints, columns: int) -> list[Ints]:
     return [which[part] for part in chunks(len(which), size)]
 
 
-def _without_splits(problem: Problem, whole: PenalisedFit, count: int) -> Step:
-    """Where the fit on all rows is no ordinary minimum, and so no guide to the others."""
-    losses = problem.weights * problem.family.deviance(problem.y, whole.predictor(problem))
-    deviance = float(np.nansum(losses) / problem.weights.sum())
-    return Step(whole, np.zeros((count, len(whole.beta))), np.zeros(count, dtype=bool), deviance)
-
-
 def solve_path(
     problem: Problem,
     net: ElasticNet,
@@ -63,48 +58,124 @@ def solve_path(
     which: Ints,
     workers: Workers,
     start: Floats | None = None,
+    *,
+    may_end_early: bool = False,
 ) -> Iterator[Step]:
     """The splits ``which`` at each of the falling ``lambdas``. ``start`` is near the first fit."""
-    everyone, p = np.ones(splits.n, dtype=bool), len(net.is_free)
-    free, free_fit = fit_free_columns(problem, net, everyone)
-    if free_fit.status != Status.CONVERGED or not p:
-        for lam in lambdas:
-            whole = fit_penalised(problem, net, lam, everyone)
-            yield _without_splits(problem, whole, len(which))
-        return
-    if start is None:
-        start = np.zeros(p)
-        start[net.is_free] = free_fit.coefficients(free)
-    design, basis = Centred.of(problem), on_all_columns(free_fit.basis, net.is_free)
-    aliased, total = basis.aliased, problem.weights.sum()
-    folds = None
-    if shares_a_hessian(splits, len(which), p):
-        folds = LeaveOneOut(design, net, aliased, splits.entries_of(which))
-    own = which if folds is None else which[:0]
-    together = Together(design, net, aliased, splits, own, design.centred(start))
-    for lam in lambdas:
-        is_solved, strengths = together.solve(lam), together.strengths[0].times(lam)
-        beta = design.original(together.beta)
-        whole = PenalisedFit(
-            problem.family,
-            basis,
-            beta[0].copy(),
-            Status.CONVERGED,
-            is_free=net.is_free,
-            ridges=strengths.l2 * total,
-        )
-        if not is_solved[0]:
-            whole = fit_penalised(problem, net, lam, everyone)
-        centred = design.centred(whole.beta) if not is_solved[0] else together.beta[0].copy()
-        if not is_solved.all():
-            together.restart(np.flatnonzero(~is_solved), centred)
-        step = Step(whole, beta[1:], is_solved[1:], together.sums.deviance(centred))
-        if whole.status != Status.CONVERGED:
-            step = _without_splits(problem, whole, len(which))
-        elif folds is not None:
-            beta, is_solved = folds.solve(lam, centred, strengths, workers)
-            for left in blocks_of_splits(splits, np.flatnonzero(~is_solved), p):
-                apart = Together(design, net, aliased, splits, which[left], centred)
-                is_solved[left], beta[left] = apart.solve(lam)[1:], apart.beta[1:]
-            step = replace(step, beta=design.original(beta), is_solved=is_solved)
+    free, free_fit = fit_free_columns(problem, net, np.ones(splits.n, dtype=bool))
+    solver = None
+    if free_fit.status == Status.CONVERGED and len(net.is_free):
+        solver = _PathSolver(problem, net, splits, which, free, free_fit, start)
+        steps = solver.steps(lambdas, workers)
+    else:
+        steps = (_without_splits(_fit_all_rows(problem, net, lam), len(which)) for lam in lambdas)
+    null, explained = null_deviance(problem) if may_end_early else np.nan, []
+    for step in steps:
         yield step
+        if may_end_early:
+            is_quick = solver is not None and step.whole.status == Status.CONVERGED
+            own = (
+                solver.deviance(step.whole)
+                if solver and is_quick
+                else deviance(problem, step.whole)
+            )
+            explained.append(1 - own / null)
+            if is_saturated(problem.family, explained):
+                return
+
+
+def _fit_all_rows(problem: Problem, net: ElasticNet, lam: float) -> PenalisedFit:
+    return fit_penalised(problem, net, lam, np.ones(len(problem.y), dtype=bool))
+
+
+def _without_splits(whole: PenalisedFit, count: int) -> Step:
+    """Where the fit on all rows is no ordinary minimum, and so no guide to the others."""
+    return Step(whole, np.zeros((count, len(whole.beta))), np.zeros(count, dtype=bool))
+
+
+class _PathSolver:
+    """Leave-one-out folds start from the fit on all rows, and other splits go along with it."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        net: ElasticNet,
+        splits: Splits,
+        which: Ints,
+        free: Problem,
+        free_fit: Fit,
+        start: Floats | None,
+    ) -> None:
+        self._net, self._splits, self._which = net, splits, which
+        self._design = design = Centred.of(problem)
+        self._basis, self._total = (
+            on_all_columns(free_fit.basis, net.is_free),
+            problem.weights.sum(),
+        )
+        self._aliased, self._is_cold = self._basis.aliased, start is None
+        if start is None:
+            start = np.zeros(len(net.is_free))
+            start[net.is_free] = free_fit.coefficients(free)
+        self._folds = None
+        if shares_a_hessian(splits, len(which), len(start)):
+            self._folds = LeaveOneOut(design, net, self._aliased, splits.entries_of(which))
+        own = which if self._folds is None else which[:0]
+        self._together = Together(design, net, self._aliased, splits, own, design.centred(start))
+
+    def deviance(self, whole: PenalisedFit) -> float:
+        return self._together.sums.deviance(self._design.centred(whole.beta))
+
+    def steps(self, lambdas: Floats, workers: Workers) -> Iterator[Step]:
+        together = self._together
+        followed = together.follow(lambdas) if self._is_cold else ()
+        is_solved, unit = np.ones(len(together.beta), dtype=bool), together.strengths[0]
+        for place, lam in enumerate(lambdas):
+            if place < len(followed):
+                beta = followed[place]
+            else:
+                is_solved = together.solve(lam)
+                beta = together.beta.copy()
+            left_out = None
+            if has_large_folds(self._splits):
+                left_out = together.sums.left_out_deviances(beta)
+            strengths = unit.times(lam)
+            self._design.make_original(beta)
+            whole = self._whole(beta[0], strengths) if is_solved[0] else self._refit(lam)
+            if not is_solved.all():
+                together.restart(np.flatnonzero(~is_solved), self._design.centred(whole.beta))
+            if whole.status != Status.CONVERGED:
+                yield _without_splits(whole, len(self._which))
+            elif self._folds is not None:
+                yield self._leave_one_out(self._folds, lam, whole, strengths, workers)
+            else:
+                yield Step(
+                    whole, beta[1:], is_solved[1:], None if left_out is None else left_out[1:]
+                )
+
+    def _whole(self, beta: Floats, strengths: Strengths) -> PenalisedFit:
+        family, is_free = self._design.problem.family, self._net.is_free
+        ridges = strengths.l2 * self._total
+        return PenalisedFit(
+            family, self._basis, beta.copy(), Status.CONVERGED, is_free=is_free, ridges=ridges
+        )
+
+    def _refit(self, lam: float) -> PenalisedFit:
+        return _fit_all_rows(self._design.problem, self._net, lam)
+
+    def _leave_one_out(
+        self,
+        folds: LeaveOneOut,
+        lam: float,
+        whole: PenalisedFit,
+        strengths: Strengths,
+        workers: Workers,
+    ) -> Step:
+        """A fold that the shared Hessian cannot serve gets one of its own."""
+        design, splits, start = self._design, self._splits, self._design.centred(whole.beta)
+        beta, is_solved = folds.solve(lam, start, strengths, workers)
+        for left in blocks_of_splits(splits, np.flatnonzero(~is_solved), len(start)):
+            apart = Together(design, self._net, self._aliased, splits, self._which[left], start)
+            is_solved[left] = apart.solve(lam)[1:]
+            beta[left] = apart.beta[1:]
+        design.make_original(beta)
+        return Step(whole, beta, is_solved)

@@ -9,6 +9,9 @@ from cvglm._glm.penalised.ties import NULL_EIGENVALUE
 from cvglm._glm.problem import Problem
 from cvglm._glm.shortcuts.fits import SplitFits
 
+# With no more than these, the columns as they are cost little more than new coordinates would.
+_FEW_SPLITS, _FEW_COLUMNS = 20, 64
+_FAR_OFF = 100.0  # in ranges of the column
 _LEAST_EIGENVALUE = 1e-8  # coordinates along a smaller one are left less than white, to keep digits
 
 
@@ -16,12 +19,21 @@ def as_split_fits(problem: Problem, step: Step, which: Ints) -> SplitFits:
     """Displacements from the fit on all rows, in as few coordinates as will do."""
     changes = np.where(step.is_solved[:, None], step.beta - step.whole.beta, 0)  # (B, p)
     is_used = changes.any(axis=0) | (np.arange(changes.shape[1]) == problem.intercept)
-    if len(which) <= is_used.sum():  # each split is a coordinate
+    if len(which) <= _FEW_SPLITS and len(is_used) <= _FEW_COLUMNS and _is_near_zero(problem.X):
+        Z, D, whitening = problem.X.T, changes.T, np.eye(len(is_used))
+    elif len(which) <= is_used.sum():  # each split is a coordinate
         Z, D, whitening = changes @ problem.X.T, np.eye(len(which)), changes.T
     else:
         Z, D, whitening = _whitened(problem, changes, np.flatnonzero(is_used))
     eta = step.whole.predictor(problem)
     return SplitFits(problem.family, Z, eta, which, step.is_solved, D, whitening=whitening)
+
+
+def _is_near_zero(X: Floats) -> bool:
+    """Whether no column is so far off, for its spread, that its products would lose digits."""
+    sample = X[:: len(X) // 100 + 1]
+    sizes, ranges = np.abs(sample).max(axis=0), np.ptp(sample, axis=0)
+    return bool(np.all(sizes <= np.where(ranges > 0, _FAR_OFF * ranges, 1)))
 
 
 def _whitened(problem: Problem, changes: Floats, used: Ints) -> tuple[Floats, Floats, Floats]:

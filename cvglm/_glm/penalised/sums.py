@@ -19,6 +19,8 @@ from cvglm._splits.splits import Splits
 
 _BLOCK_ROWS = 2048  # with a few dozen columns, they stay in a core's own cache
 _LEAST_FOLD = 200  # a fold of fewer rows is not worth a block of its own
+_FEW_BLOCKS = 10  # a pass over these costs about as much as the rest of a step
+_LEAST_DEVIANCE = 1e-5  # as a share of the terms that cancel in it, which keeps ten digits
 _PROBES = 2  # one random probe may by chance have almost no part along a direction
 
 
@@ -79,6 +81,7 @@ class TrainingSums(ABC):
     means: Floats
     mean_squares: Floats
     probes: Floats  # (p, _PROBES): random combinations of all the rows
+    has_costly_passes = False  # they are over many rows, which all the fits nearly share
 
     @staticmethod
     def of(design: Centred, splits: Splits, which: Ints) -> "TrainingSums":
@@ -99,9 +102,13 @@ class TrainingSums(ABC):
     def deviance(self, beta: Floats) -> float:
         """On all rows, over their weight."""
 
+    def left_out_deviances(self, beta: Floats) -> Floats | None:
+        """(B,): the same on the rows that each fit leaves out, if that needs no pass over them."""
+        return None
+
 
 def _probe(block: _Block, random: np.random.Generator) -> Floats:
-    return block.Z @ (random.random((len(block.y), _PROBES)) - 0.5)
+    return np.transpose([block.Z @ own for own in random.random((_PROBES, len(block.y))) - 0.5])
 
 
 class _CrossProducts(TrainingSums):
@@ -114,6 +121,7 @@ class _CrossProducts(TrainingSums):
             grams = grams + block.grams(Z, block.weights, block.counts)
             probes = probes + _probe(block, random)
         self.totals, self.probes = grams[:, -1, -1].copy(), probes
+        self._left_out = (grams[0] - grams)[:, :-1, :-1] / self.totals[0]
         grams /= self.totals[:, None, None]
         self.means, self.mean_squares = grams[:, -1, :-1], np.einsum("ijj->ij", grams)[:, :-1]
         self._with_response = grams[:, -2, :-2]
@@ -129,6 +137,13 @@ class _CrossProducts(TrainingSums):
         fitted = self._hessians.matrices[0] @ beta
         return float(self.mean_squares[0, -1] + beta @ (fitted - 2 * self._with_response[0]))
 
+    def left_out_deviances(self, beta: Floats) -> Floats:
+        """NaN where the subtraction leaves too few digits, as when the fit is almost perfect."""
+        errors = np.hstack([beta, np.full((len(beta), 1), -1.0)])
+        sums = np.einsum("ij,ijk,ik->i", errors, self._left_out, errors)
+        sizes = np.square(np.abs(errors) @ np.sqrt(self.mean_squares[0]))
+        return np.where(sums > _LEAST_DEVIANCE * sizes, sums, np.nan)
+
 
 class _Passes(TrainingSums):
     def __init__(self, blocks: list[_Block], family: Family) -> None:
@@ -139,6 +154,8 @@ class _Passes(TrainingSums):
             powers = np.vstack([Z, Z * Z, np.ones(len(block.y))])
             sums = sums + (block.counts * block.weights) @ powers.T
         self.totals = sums[:, -1]
+        is_alike = len(sums) > 2 and self.totals.min() > self.totals.max() / 2
+        self.has_costly_passes = bool(is_alike) and len(blocks) > _FEW_BLOCKS
         self.means, self.mean_squares = np.hsplit(sums[:, :-1] / sums[:, -1:], 2)
         self.probes = np.sum([_probe(block, random) for block in blocks], axis=0)
 

@@ -9,15 +9,16 @@ import numpy as np
 from cvglm._common.arrays import Bools, Floats, Ints
 from cvglm._glm.penalised.centred import Centred
 from cvglm._glm.penalised.hessians import Hessians
+from cvglm._glm.penalised.homotopy import follow_path
 from cvglm._glm.penalised.net import EXCLUDED, ElasticNet, Strengths
 from cvglm._glm.penalised.quadratic import minimise
 from cvglm._glm.penalised.sums import TrainingSums
 from cvglm._glm.penalised.ties import damped_shares, least_norm, usable_columns
 from cvglm._splits.splits import Splits
 
-# A fit is done when the move still to come is below this, in linear ranges. It is an estimate, so
-# it is well below the 1e-7 that is promised.
-TOLERANCE = 5e-9
+# A fit is done when the move still to come is below this, in linear ranges. On few rows that is a
+# rough estimate, and more steps cost little. On many, steps shrink at a steady rate.
+_TOLERANCE, _TOLERANCE_ON_MANY_ROWS, _MANY_ROWS = 2e-9, 3e-8, 2000
 RATIO_MARGIN = 3.0  # the next step shrinks by at most this many times the ratio of the last two
 _MOST_STEPS = 25
 _LONGEST_MOVE = 2.0  # in linear ranges: Newton's step is cut to this
@@ -29,6 +30,10 @@ _LEAST_VARIANCE = 1e-6
 # about 1e-6, and the rounding of its Hessian could show in a prediction.
 _MOST_DAMPED = 3e-7
 _RIDGE_THAT_CONDITIONS = 1e-5  # as a share of a Hessian's diagonal
+
+
+def tolerance(rows: int) -> float:
+    return _TOLERANCE if rows < _MANY_ROWS else _TOLERANCE_ON_MANY_ROWS
 
 
 class Together:
@@ -70,6 +75,17 @@ class Together:
         self.beta[fits] = np.where(self.strengths.is_excluded[fits], 0.0, beta)
         self._slopes = None
 
+    def follow(self, lambdas: Floats) -> Floats:
+        """(count, B, p): certified fits at the first of ``lambdas``, if this is a linear lasso."""
+        if not (self._is_linear and self.net.l1_ratio == 1 and self._is_sound.all()):
+            return np.empty((0, *self.beta.shape))
+        zero = np.zeros(self.beta.shape)
+        hessians = self.sums.hessians(zero, self._fits, is_shared=True)
+        path = follow_path(hessians, self.sums.slopes(zero, self._fits), self.strengths.l1, lambdas)
+        if len(path):
+            self.restart(self._fits, path[-1])
+        return path
+
     def solve(self, lam: float) -> Bools:
         """Move the fits to this lambda, and say which are certified."""
         strengths = self.strengths.times(lam)
@@ -94,8 +110,13 @@ class Together:
             # The last lambda's quadratics predict this one's fits, with no pass over the rows.
             hessians = self._hessians.with_ridges(strengths.l2)
             slopes = self._slopes - strengths.l2 * self.beta
-            predicted = minimise(hessians, self.beta, slopes, strengths.l1).beta
-            self.beta, _ = self._capped(self.beta, predicted)
+            minima = minimise(hessians, self.beta, slopes, strengths.l1)
+            if self.sums.has_costly_passes:
+                # What the quadratic misses on all rows, it misses about as much in every split.
+                missed = self.sums.slopes(minima.beta[:1], self._fits[:1]) - minima.slopes[:1]
+                slopes = minima.slopes + missed - strengths.l2[:1] * minima.beta[:1]
+                minima = minimise(hessians, minima.beta, slopes, strengths.l1)
+            self.beta, _ = self._capped(self.beta, minima.beta)
         fits, is_solved = self._fits, np.zeros(len(self._fits), dtype=bool)
         if self._hessians is None or not self._drifts(fits).max() < _STALE_MOVE:
             self._hessians = self.sums.hessians(self.beta, fits, is_shared=True)
@@ -111,7 +132,7 @@ class Together:
             # A first step has no ratio to go by, and its Hessian may be that of a nearby fit.
             ratios = np.where(last_moves > 0, moves / last_moves, np.nan)
             rates = np.where(last_moves > 0, RATIO_MARGIN * ratios, 1.0)
-            is_done = minima.is_found & (moves * np.minimum(rates, 1) < TOLERANCE)
+            is_done = minima.is_found & (moves * np.minimum(rates, 1) < tolerance(len(self.design.offset)))
             is_solved[fits] = is_done
             goes_on = minima.is_found & ~is_done & np.isfinite(moves)
             if not goes_on.any():
