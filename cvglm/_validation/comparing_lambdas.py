@@ -9,6 +9,7 @@ import numpy as np
 
 from cvglm._common.arrays import Floats
 from cvglm._glm.penalised.grid import default_lambdas
+from cvglm._metrics.auc import AUC
 from cvglm._metrics.predictions import Responses
 from cvglm._procedures.best_of import BestLambda, BestOf, Candidates, naming_candidate
 from cvglm._procedures.model import Model
@@ -20,6 +21,7 @@ from cvglm._splits.scheme import Scheme
 from cvglm._validation.comparing import Comparer, Ranking, compare_on, named_notes
 from cvglm._validation.loop import validate
 from cvglm._validation.outcome import Settings, Validation
+from cvglm._validation.pairs.penalised import expect_pairs_of_path
 from cvglm._validation.path import SolvedPath, solve_lambdas
 from cvglm._validation.path_errors import raw_errors
 from cvglm._validation.review import review
@@ -117,6 +119,9 @@ def compare_lambdas(
             "There are no lambdas to compare: every penalised coefficient is zero at all of them. "
             "The formula needs a term that is not kept, varies, and bears on the response."
         )
+    if settings.metric == AUC and draw.repeats[0].is_leave_one_out:
+        one = Penalised(model, penalty)
+        expect_pairs_of_path(one, len(lambdas), settings.workers, is_naive=settings.is_naive)
     path = SolvedPath(model, penalty, design, draw, settings, lambdas[lambdas > 0], [], [])
     path, has_zero = solve_lambdas(path, may_end_early=may_end_early), not lambdas[-1]
     if settings.is_naive or (has_zero and settings.skips_unseen):  # zero may skip further rows

@@ -19,7 +19,7 @@ from cvglm._glm.penalised.expansion import Neighbourhood, lengths
 from cvglm._glm.penalised.hessians import DAMPING
 from cvglm._glm.penalised.net import EXCLUDED, ElasticNet, Strengths, means_and_spreads
 from cvglm._glm.penalised.ties import NULL_EIGENVALUE
-from cvglm._glm.penalised.together import RATIO_MARGIN, tolerance
+from cvglm._glm.penalised.together import RATIO_MARGIN, have_usual_sizes, tolerance
 from cvglm._glm.shortcuts.taylor import BOUND_TOLERANCE, RANGE
 
 # A fold must keep this share of each column's variance, and of the Hessian in every direction.
@@ -55,6 +55,7 @@ class LeaveOneOut:
             squares, lost = spreads**2 + means**2, shares * X[self.rows] ** 2
         lost[:, squares == 0] = 0
         is_sound = np.all(lost <= (1 - _LEAST_SHARE) * squares, axis=1)
+        is_sound &= have_usual_sizes(spreads[None])
         return np.sqrt(np.abs(squares - lost) / (1 - shares)), is_sound
 
     def solve(
@@ -188,7 +189,7 @@ class _Folds:
         """(B,): those of ``folds`` whose left-out row has under the tolerance still to move."""
         anchor, is_solved = self._anchor, np.zeros(len(self._rows), dtype=bool)
         last = np.zeros(len(folds))
-        allowed = tolerance(len(anchor.near.y))
+        allowed = tolerance(anchor.near.family, len(anchor.near.y))
         for _ in range(_MOST_STEPS):
             if not len(folds):
                 break

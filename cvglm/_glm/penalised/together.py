@@ -7,6 +7,7 @@ conditions do not pin down, is left unsolved.
 import numpy as np
 
 from cvglm._common.arrays import Bools, Floats, Ints
+from cvglm._families import Family
 from cvglm._glm.penalised.centred import Centred
 from cvglm._glm.penalised.hessians import Hessians
 from cvglm._glm.penalised.homotopy import follow_path
@@ -14,6 +15,7 @@ from cvglm._glm.penalised.net import EXCLUDED, ElasticNet, Strengths
 from cvglm._glm.penalised.quadratic import minimise
 from cvglm._glm.penalised.sums import TrainingSums
 from cvglm._glm.penalised.ties import damped_shares, least_norm, usable_columns
+from cvglm._glm.tolerances import EXTREME_SIZE
 from cvglm._splits.splits import Splits
 
 # A fit is done when the move still to come is below this, in linear ranges. On few rows that is a
@@ -32,8 +34,10 @@ _MOST_DAMPED = 3e-7
 _RIDGE_THAT_CONDITIONS = 1e-5  # as a share of a Hessian's diagonal
 
 
-def tolerance(rows: int) -> float:
-    return _TOLERANCE if rows < _MANY_ROWS else _TOLERANCE_ON_MANY_ROWS
+def tolerance(family: Family, rows: int) -> float:
+    """A linear model's steps are cheap, and near the edge of a bounded one they are unsteady."""
+    is_steady = rows >= _MANY_ROWS and not (family.is_linear or family.is_bounded)
+    return _TOLERANCE_ON_MANY_ROWS if is_steady else _TOLERANCE
 
 
 class Together:
@@ -61,6 +65,7 @@ class Together:
         self.strengths.l1[:, aliased] = EXCLUDED
         self.beta = np.where(self.strengths.is_excluded, 0.0, start)
         self._is_linear = design.problem.family.is_linear
+        self._tolerance = tolerance(design.problem.family, splits.n)
         self._hessians: Hessians | None = None
         self._hessians_at = self.beta  # where they were made
         self._slopes: Floats | None = None  # at ``beta``, without the penalty
@@ -132,7 +137,7 @@ class Together:
             # A first step has no ratio to go by, and its Hessian may be that of a nearby fit.
             ratios = np.where(last_moves > 0, moves / last_moves, np.nan)
             rates = np.where(last_moves > 0, RATIO_MARGIN * ratios, 1.0)
-            is_done = minima.is_found & (moves * np.minimum(rates, 1) < tolerance(len(self.design.offset)))
+            is_done = minima.is_found & (moves * np.minimum(rates, 1) < self._tolerance)
             is_solved[fits] = is_done
             goes_on = minima.is_found & ~is_done & np.isfinite(moves)
             if not goes_on.any():
@@ -187,6 +192,13 @@ class Together:
         return is_determined
 
 
+def have_usual_sizes(spreads: Floats) -> Bools:
+    """(B,): these solvers leave columns on their own scales, and must be able to square them."""
+    return np.all(
+        (spreads < EXTREME_SIZE) & ((spreads > 1 / EXTREME_SIZE) | (spreads == 0)), axis=1
+    )
+
+
 def _spreads(
     design: Centred, sums: TrainingSums, splits: Splits, which: Ints
 ) -> tuple[Floats, Bools]:
@@ -206,7 +218,7 @@ def _spreads(
         spreads[:, -1] = 1
     if problem.intercept is not None:
         is_lost[:, problem.intercept] = False
-    is_sound = (sums.totals > 0) & ~is_lost[:, -1]
+    is_sound = (sums.totals > 0) & ~is_lost[:, -1] & have_usual_sizes(spreads)
     for fit in np.flatnonzero(is_lost.any(axis=1) & is_sound):
         rows = splits.training_rows(which[fit - 1]) if fit else np.arange(splits.n)
         values = problem.X[np.ix_(rows[problem.weights[rows] > 0], is_lost[fit, :-1])]

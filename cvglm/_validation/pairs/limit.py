@@ -40,6 +40,6 @@ class LimitedWorkers(Workers):
                 "Under leave-one-out the AUC ranks each pair of a success and a failure by the fit "
                 f"without both. Here that needs {count:,} or more separate fits, which would take "
                 "too long. No shortcut is exact with method='naive', a choice among models, "
-                "complete separation, or a formula that learns something else without each pair. "
-                "Pass K=10, which averages the AUC over folds."
+                "penalty=, complete separation, or a formula that learns something else without "
+                "each pair. Pass K=10, which averages the AUC over folds."
             )

@@ -11,12 +11,14 @@ from cvglm._glm.shortcuts.pairs.ranking import Ranking, rank_pairs
 from cvglm._glm.shortcuts.pairs.tally import Tally, all_pairs
 from cvglm._procedures.best_of import BestOf
 from cvglm._procedures.model import Model
+from cvglm._procedures.penalised import Penalised
 from cvglm._procedures.plain import Plain, work_of_fits
 from cvglm._procedures.procedure import Procedure
 from cvglm._procedures.selection.selected import Selected
 from cvglm._procedures.sharing import relearned_expressions
 from cvglm._validation.pairs.designs import Block, Learned
 from cvglm._validation.pairs.limit import LimitedWorkers
+from cvglm._validation.pairs.penalised import tally_penalised
 from cvglm._validation.pairs.refits import refit_pairs
 from cvglm._validation.pairs.selected import tally_selected
 
@@ -32,6 +34,8 @@ def tally_pairs(
     count = len(everything.first) * len(everything.second)
     if isinstance(procedure, Selected) and not is_naive:
         return tally_selected(procedure, tally, workers)
+    if isinstance(procedure, Penalised) and not is_naive:
+        return tally_penalised(procedure, tally, workers)
     # Another procedure may choose another model without a pair, and no bound here covers that.
     if type(procedure) is Plain and not is_naive:
         relearned = relearned_expressions(model.design, is_penalised=model.ridge > 0)
