@@ -13,6 +13,11 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 ROOT = Path(__file__).parent.parent
 
 
+def pytest_configure(config):
+    # This warning goes by the clock, so a busy machine can set it off in any test.
+    config.addinivalue_line("filterwarnings", "ignore:This will take a while. about")
+
+
 def _data_set(name):
     return pytest.fixture(name=name)(lambda: pd.read_csv(ROOT / "data" / f"{name}.csv"))
 

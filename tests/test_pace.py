@@ -12,6 +12,8 @@ from cvglm._procedures.plain import Plain
 from cvglm._validation import pace
 from cvglm._validation.runner import SERIAL
 
+pytestmark = pytest.mark.filterwarnings("error::cvglm.CVGLMWarning")  # those of pace too
+
 
 @pytest.fixture
 def clock(monkeypatch):
