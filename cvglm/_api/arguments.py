@@ -10,6 +10,7 @@ import pandas as pd
 
 from cvglm._common.arguments import one_of, yes_or_no
 from cvglm._common.arrays import Bools, Floats
+from cvglm._common.habits import refuse_arrays_and_estimators
 from cvglm._common.wording import counted
 from cvglm._data.frame import Frame
 from cvglm._formula import Scope, frozen, resolve_scope
@@ -40,6 +41,7 @@ class Call:
     @classmethod
     def read(cls, given: Mapping[str, Any], formula: Any) -> "Call":
         """``given`` has each argument by its name. ``formula`` may be a fit with data."""
+        refuse_arrays_and_estimators(given["data"], formula)
         progress, threshold = given["progress"], read_threshold(given["threshold"])
         settings = Settings(
             metric=resolve_cost(given["cost"], threshold),

@@ -64,7 +64,7 @@ def cv_glm(
         is leave-one-out.
     cost : str or function
         A metric's name, such as ``"mse"``, ``"mae"``, ``"nll"``, ``"misclass"`` or ``"auc"``
-        (docs/metrics.md lists them), or a function ``cost(y, yhat)`` of numpy arrays that returns
+        (the manual lists them), or a function ``cost(y, yhat)`` of numpy arrays that returns
         a number.
     seed : int, RRandom or numpy Generator, optional
         An int gives the folds that R draws after ``set.seed(seed)``. By default a fresh seed is

@@ -7,7 +7,7 @@ from typing import ParamSpec, TypeVar
 
 import numpy as np
 
-from cvglm._common.wording import suggestion
+from cvglm._common.habits import advice_on_argument
 from cvglm.exceptions import CVGLMError, UnknownArgument
 
 Parameters = ParamSpec("Parameters")
@@ -21,7 +21,7 @@ def public(function: Callable[Parameters, Returned]) -> Callable[Parameters, Ret
     @functools.wraps(function)
     def call(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Returned:
         for name in keywords.keys() - known:
-            raise UnknownArgument(f"Unknown argument {name!r}.{suggestion(name, sorted(known))}")
+            raise UnknownArgument(f"Unknown argument {name!r}.{advice_on_argument(name, known)}")
         try:
             with np.errstate(all="ignore"):  # whatever is not finite is found and named afterwards
                 return function(*arguments, **keywords)

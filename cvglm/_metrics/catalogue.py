@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from cvglm._common.arguments import one_of
+from cvglm._common.habits import refuse_their_metric
 from cvglm._families.variances import Power
 from cvglm._metrics import classification, costs
 from cvglm._metrics.auc import AUC
@@ -53,11 +54,13 @@ _FOR_SKEWED = ["mse", "rmse", "mae", "nll", "deviance", "d2", "gini", *_CALIBRAT
 def resolve_metric(metric: Any, threshold: float = 0.5) -> Metric:
     if callable(metric):
         return OwnFunction.of(metric)
+    refuse_their_metric(metric)
     return METRICS[one_of("The metric", metric, METRICS)].at_threshold(threshold)
 
 
 def resolve_cost(cost: Any, threshold: float) -> Metric:
     """A metric that models can be ranked by."""
+    refuse_their_metric(cost)
     if isinstance(cost, str) and cost in METRICS and cost not in COSTS:
         raise CVGLMError(
             f"{cost!r} is a score of the predictions, not a cost, since neither higher nor lower "

@@ -35,7 +35,12 @@ _WIDEST_PRINTED_NAME = 60  # characters
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(PickledByValue):
-    """Candidates that were scored on the same rows and splits."""
+    """Candidates that were scored on the same rows and splits.
+
+    See Also
+    --------
+    compare_models, compare_degrees, compare_sizes
+    """
 
     _ranking: Ranking
     _scheme: Scheme
@@ -102,13 +107,32 @@ class Comparison(PickledByValue):
 
     @public
     def predict(self, new: Any, interval: float | None = None) -> Any:
-        """Predict new rows with the best candidate. See :meth:`CVResult.predict`."""
+        """Predict new rows with the best candidate.
+
+        Parameters
+        ----------
+        new, interval
+            As in :meth:`CVResult.predict`.
+
+        Returns
+        -------
+        Series or DataFrame
+        """
         return self.results[self.best].predict(new, interval)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Plot each candidate's error with its standard error, and return the axes.
+        """Plot each candidate's error with its standard error.
 
         A sweep of numbers or penalties is a curve. Of many named candidates it shows the best few.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            The default is those of a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
         """
         return plot_comparison(self._ranking, self._label_name, ax)
 

@@ -75,7 +75,7 @@ class PenaltyComparison(Comparison):
 
     @public
     def plot(self, ax: "Axes | None" = None, kind: str = "error") -> "Axes":
-        """Plot against lambda, on a log scale, and return the axes.
+        """Plot against lambda, on a log scale.
 
         The top axis counts the penalised coefficients that are not zero.
 
@@ -84,6 +84,10 @@ class PenaltyComparison(Comparison):
         ax : matplotlib Axes, optional
         kind : {"error", "coefficients"}
             The held-out error with its standard error, or each standardised coefficient's path.
+
+        Returns
+        -------
+        matplotlib Axes
         """
         if one_of("kind", kind, ["error", "coefficients"]) == "error":
             return plot_path_errors(self._ranking, self.coefficients, ax)

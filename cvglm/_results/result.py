@@ -37,7 +37,15 @@ if TYPE_CHECKING:
 
 
 class Delta(NamedTuple):
-    """The cross-validation error, and the same with R's bias adjustment."""
+    """The cross-validation error, and the same with R's bias adjustment.
+
+    Attributes
+    ----------
+    raw : float
+        R's ``delta[1]``: the cost of the held-out predictions.
+    adjusted : float
+        R's ``delta[2]``, which allows for training on fewer than all rows.
+    """
 
     raw: float
     adjusted: float
@@ -48,7 +56,15 @@ class Delta(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CVResult(PickledByValue):
-    """The outcome of :func:`cv_glm`. docs/reference.md lists its attributes."""
+    """The outcome of :func:`cv_glm`. It is frozen, and keeps its own copy of the data that it used.
+
+    Examples
+    --------
+    >>> from cvglm import cv_glm
+    >>> result = cv_glm(pd.read_csv("data/auto.csv"), "mpg ~ weight + year")
+    >>> round(result.delta.raw, 2), round(result.score("r2"), 3)
+    (11.85, 0.805)
+    """
 
     _validation: Validation
     dropped: pd.Index
@@ -174,6 +190,10 @@ class CVResult(PickledByValue):
         A row appears once for each split that holds it out. Repeats of K-fold add a ``repeat``
         column, and ``RollingOrigin(time=...)`` a ``time`` column. The loss is the squared error for
         ``"rmse"``, and the cost of the row's fold for a function of your own.
+
+        Returns
+        -------
+        DataFrame
         """
         return tables.long_table(self._validation)
 
@@ -181,7 +201,7 @@ class CVResult(PickledByValue):
     def score(
         self, metric: str | Callable[..., float] = "mse", threshold: float | None = None
     ) -> float:
-        """A metric of the held-out predictions. docs/metrics.md lists them.
+        """A metric of the held-out predictions.
 
         Parameters
         ----------
@@ -191,6 +211,10 @@ class CVResult(PickledByValue):
             leave-pair-out AUC. Repeats of K-fold are scored one by one and averaged.
         threshold : float, optional
             A success is predicted above this probability. The default is that of the call.
+
+        Returns
+        -------
+        float
         """
         resolved = resolve_metric(metric, self._threshold(threshold))
         value = held_out_value(self._validation, resolved)
@@ -228,6 +252,10 @@ class CVResult(PickledByValue):
         ----------
         threshold : float, optional
             As in ``score``.
+
+        Returns
+        -------
+        DataFrame
         """
         return confusion_table(self._validation, self._threshold(threshold))
 
@@ -241,7 +269,20 @@ class CVResult(PickledByValue):
 
     @public
     def ci(self, level: float = 0.95) -> tuple[float, float]:
-        """A confidence interval around ``delta.raw``. docs/intervals.md says what it covers."""
+        """A confidence interval around ``delta.raw``. It is seldom symmetric.
+
+        It is for the cost, on new rows, of the model that is fitted to all rows.
+
+        Parameters
+        ----------
+        level : float
+            Between 0 and 1.
+
+        Returns
+        -------
+        tuple of float
+            The low and the high end.
+        """
         return intervals([self._validation], level)[0]
 
     @public
@@ -294,7 +335,19 @@ class CVResult(PickledByValue):
 
     @public
     def fold_fit(self, k: Any, repeat: int = 1) -> Any:
-        """The fit that predicted the fold labelled ``k`` in ``folds``, as a ``GLMResults``."""
+        """The fit that predicted one fold.
+
+        Parameters
+        ----------
+        k : label
+            Of the fold, as in ``folds``.
+        repeat : int
+            Counted from 1.
+
+        Returns
+        -------
+        statsmodels GLMResults
+        """
         from cvglm._statsmodels.results import statsmodels_fit
 
         repeats = self._validation.draw.repeats
@@ -308,7 +361,7 @@ class CVResult(PickledByValue):
         return statsmodels_fit(fitted.model, fitted.training, fitted.penalty)
 
     def plot(self, ax: "Axes | None" = None, kind: str | None = None) -> "Axes":
-        """Plot the held-out predictions, and return the axes.
+        """Plot the held-out predictions.
 
         Parameters
         ----------
@@ -316,7 +369,11 @@ class CVResult(PickledByValue):
         kind : {"calibration", "roc", "lift", "predictions", "time"}, optional
             The default is the error over time where several splits move forward in time. Otherwise
             it is calibration for a binomial response, counts and amounts, and observed values
-            against predictions for the rest. docs/plots.md describes each.
+            against predictions for the rest.
+
+        Returns
+        -------
+        matplotlib Axes
         """
         return plot_result(self._validation, self._title, ax, kind)
 

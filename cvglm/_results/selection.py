@@ -93,7 +93,19 @@ class SelectionResult(CVResult):
         return CVResult(validation, self.dropped)
 
     def plot(self, ax: "Axes | None" = None, kind: str | None = None) -> "Axes":
-        """Plot how often each term was chosen. ``kind`` gives :meth:`CVResult.plot`'s plots."""
+        """Plot how often each term was chosen.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            The default is those of a new figure.
+        kind : str, optional
+            The default is ``"inclusion"``. The others are those of :meth:`CVResult.plot`.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
         if kind is not None and one_of("kind", kind, ["inclusion", *PLOTS]) != "inclusion":
             return super().plot(ax, kind)
         errors = (self.cost, self.delta.raw, self.error_as_given)

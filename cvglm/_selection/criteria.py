@@ -65,7 +65,7 @@ class Criterion:
         scores = np.log(deviances)
         if self._distribution == Distribution.GAMMA:
             errors = special.stirling_error((deviances / self._row_counts).ravel())
-            scores += 2 * np.nan_to_num(errors).reshape(scores.shape)
+            scores += 2 * np.where(np.isfinite(errors), errors, 0).reshape(scores.shape)
         scores *= self._row_counts
         return scores if self.penalty == 0 else scores + self._penalties * ranks
 
@@ -81,6 +81,6 @@ class Criterion:
 
     def scaled(self, dispersions: Floats) -> Score:
         """The deviance over the current model's Pearson dispersion, (m,), plus the penalty."""
-        # A model that leaves no residuals has no dispersion, and no step can improve on it.
-        dispersions = np.where(dispersions > 0, dispersions, 1.0)
+        # A model that leaves no residuals, or has no valid means, has no dispersion.
+        dispersions = np.where((dispersions > 0) & (dispersions < np.inf), dispersions, 1.0)
         return lambda deviances, ranks: deviances / dispersions + self._penalties * ranks

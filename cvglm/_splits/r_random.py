@@ -66,7 +66,21 @@ class RRandom:
 
     @public
     def sample(self, n: int, size: int | None = None, replace: bool = False) -> Ints:
-        """R's ``sample(n, size, replace)``: numbers from 1 to ``n``, by default ``n`` of them."""
+        """R's ``sample(n, size, replace)``.
+
+        Parameters
+        ----------
+        n : int
+            The numbers are from 1 to ``n``, as in R.
+        size : int, optional
+            How many to draw. The default is ``n``.
+        replace : bool
+            Whether a number may be drawn again.
+
+        Returns
+        -------
+        array of int
+        """
         n, size = _checked_sizes(n, n if size is None else size)
         if replace:
             return self._slots(n, size, shrinks=False) + 1
