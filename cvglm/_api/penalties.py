@@ -51,11 +51,12 @@ def compare_penalties(
 ) -> PenaltyComparison:
     """Cross-validate the lasso, ridge or elastic net along a path, as R's ``cv.glmnet`` does.
 
-    ``l1_ratio``, ``standardize`` and ``keep`` are as in :class:`Penalty`, and the other arguments
-    are as in :func:`cv_glm`.
+    The other arguments are as in :func:`cv_glm`.
 
     Parameters
     ----------
+    l1_ratio, standardize, keep
+        As in :class:`Penalty`.
     lambdas : iterable of numbers, optional
         By default glmnet's: 100 values, from the least that zeroes every coefficient down to 1e-4
         of that, or 1e-2 with more columns than rows. They end early once the fit stops improving.
