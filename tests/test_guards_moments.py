@@ -14,7 +14,7 @@ from awkward_problems import (
 from problems import assert_auto_is_naive
 
 from cvglm._common.workers import Workers
-from cvglm._glm.shortcuts import constrained, moments, taylor
+from cvglm._glm.shortcuts import moments, taylor, variants
 from cvglm._glm.shortcuts.batch import solve_splits
 from cvglm._glm.shortcuts.downdate import Downdate
 from cvglm._glm.shortcuts.emptied import start_emptied_cells
@@ -137,7 +137,7 @@ def test_the_bound_grows_as_the_splits_hessian_shrinks(monkeypatch):
     data = awkward("poisson", 300)
     anchor = anchor_of("poisson", data, data.a)
     usual = by_moments(anchor)[1].sum()
-    monkeypatch.setattr(constrained, "Downdate", NearlySingular)
+    monkeypatch.setattr(variants, "Downdate", NearlySingular)
     assert by_moments(anchor)[1].sum() < usual / 2
 
 

@@ -1,6 +1,5 @@
 """The shortcut for splines whose knots move from split to split."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -22,6 +21,7 @@ from cvglm._glm.shortcuts.fits import SplitFits
 from cvglm._glm.shortcuts.taylor import BOUND_TOLERANCE
 from cvglm._glm.single import Fit, Status
 from cvglm._glm.training import TrainingSet
+from cvglm._procedures.copies import copies_of
 from cvglm._procedures.knots import Miss, Spline, constraints_of, knot_rules, split_knots, widened
 from cvglm._procedures.model import Model
 from cvglm._procedures.new_rows import Equation
@@ -120,8 +120,9 @@ class _AcrossKnots(Shortcut):
     def _is_worthwhile(self, splines: list[Spline], which: Ints) -> bool:
         """Whether the constraints cost less than a design for each set of knots would."""
         p = len(self.coding.parts)
-        parts = Counter((part.place, part.column) for own in self.coding.parts for part in own)
-        q = sum(parts[spline.place, 0] * spline.columns.constraint_count for spline in splines)
+        q = sum(
+            len(copies_of(self.coding, own.place)) * own.columns.constraint_count for own in splines
+        )
         sample = np.vstack(
             [spline.knots[:, which[:: len(which) // 1000 + 1]] for spline in splines]
         )

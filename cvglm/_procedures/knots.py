@@ -4,8 +4,6 @@ It spans every split's columns, and each split is constrained to its own part of
 number of different sets of knots does not matter. docs/methods.md has the algebra.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +13,7 @@ from cvglm._formula import Coding, Design, Expression
 from cvglm._formula.functions.moving_knots import SplineColumns
 from cvglm._formula.functions.training import Ends, KnotRule, Learning, Training
 from cvglm._glm.shortcuts.constraints import Term
+from cvglm._procedures.copies import copies_of
 from cvglm._procedures.quantiles import training_quantiles
 from cvglm._procedures.sharing import absorbs_shifts
 from cvglm._splits.splits import Splits
@@ -87,9 +86,11 @@ def constraints_of(
 ) -> tuple[list[list[Term]], list[Miss]]:
     """What holds each split to its own splines in the ``widened`` design, and how nearly."""
     constraints, misses, ones = [], [], np.broadcast_to(1.0, splines[0].knots.shape[1])
+    inputs = design.inputs(design.values)
     for spline in splines:
         basis = spline.columns
-        for columns, size in _copies(design, coding, spline.place):
+        for others, columns in copies_of(coding, spline.place):
+            size = np.prod([np.abs(part.at(inputs[part.place])).max() for part in others])
             for knot, places, first in zip(basis.knots, spline.knots, basis.firsts, strict=True):
                 for k, ratios in enumerate(basis.ratios(knot, places), start=first + 1):
                     constraints.append([Term(columns[k], ones), Term(columns[first], -ratios)])
@@ -98,18 +99,3 @@ def constraints_of(
             for own in basis.straightening(spline.knots):
                 constraints.append([Term(columns[k], values) for k, values in own.items()])
     return constraints, misses
-
-
-def _copies(design: Design, coding: Coding, place: int) -> Iterator[tuple[list[int], float]]:
-    """A factor's design columns, for each column that multiplies it, with that one's size."""
-    copies, partners = defaultdict(list), {}
-    for column, parts in enumerate(coding.parts):
-        others = [part for part in parts if part.place != place]
-        if len(others) < len(parts):
-            key = tuple((part.place, part.column, part.level) for part in others)
-            copies[key].append(column)
-            partners[key] = others
-    inputs = design.inputs(design.values)
-    for key, columns in copies.items():
-        sizes = [np.abs(part.at(inputs[part.place])).max() for part in partners[key]]
-        yield columns, float(np.prod(sizes))

@@ -18,6 +18,7 @@ from cvglm._glm.problem import Problem
 from cvglm._glm.shortcuts.dispatch import FullFitSolver
 from cvglm._glm.shortcuts.rolling.plan import segments, solve_windows, work_per_row
 from cvglm._procedures.across_knots import across_knots
+from cvglm._procedures.across_scales import across_scales
 from cvglm._procedures.coded import FromCodedFit
 from cvglm._procedures.model import Model
 from cvglm._procedures.new_rows import Equation
@@ -67,7 +68,10 @@ class Plain(Procedure):
         if isinstance(splits, Windows):
             return _AlongWindows(self.model, relearned, work_per_row(whole.problem))
         if relearned:
-            return across_knots(whole, splits, relearned, _ByDesign(self.model, relearned))
+            by_design = _ByDesign(self.model, relearned)
+            return across_scales(whole, splits, relearned) or across_knots(
+                whole, splits, relearned, by_design
+            )
         return _FromFullFit(whole)
 
     def known_unseen(self, splits: Splits) -> Bools:

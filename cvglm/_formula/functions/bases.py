@@ -10,7 +10,7 @@ import numpy as np
 from cvglm._common.arrays import Floats
 from cvglm._formula.functions import settings
 from cvglm._formula.functions.registry import builtin
-from cvglm._formula.functions.training import Training
+from cvglm._formula.functions.training import Standardised, Training
 from cvglm._formula.functions.values import as_numbers, check_lengths, is_logical, is_single, items
 from cvglm._formula.memory import MOST_COLUMNS, check_memory
 from cvglm.exceptions import CVGLMError
@@ -78,6 +78,8 @@ def poly(
         raise CVGLMError(f"it has too many columns: the limit is {MOST_COLUMNS:,}")
     check_memory(len(variables[0]), width)
     powers = [_powers(training, variable, degree, is_raw=raw) for variable in variables]
+    if len(powers) == 1 and not raw:
+        training.standardised = Standardised.LENGTH
     return powers[0] if len(powers) == 1 else _products(powers, degree)
 
 
@@ -130,6 +132,8 @@ def scale(
         return values if scale is False else values / scale
     known = training.select(values)
     spread = np.sqrt((known**2).sum(axis=0) / max(1, len(known) - settings.number("ddof", ddof)))
+    if center is True and width == 1 and ddof == 1:
+        training.standardised = Standardised.VARIANCE
     # A column that is constant in one fold stays zero there, where R would divide zero by zero.
     is_constant = (np.ptp(known, axis=0) == 0) & (center is True)
     return values / np.where(is_constant | (spread == 0), 1, spread)

@@ -30,6 +30,13 @@ class Ends(Enum):
     AT_OUTER_KNOTS = auto()  # it is linear beyond them
 
 
+class Standardised(Enum):
+    """Columns that are centred and orthogonal on the training rows, and in what they have a one."""
+
+    LENGTH = auto()
+    VARIANCE = auto()
+
+
 @dataclass(frozen=True)
 class KnotRule:
     """A spline with no intercept, described so that any split's knots follow from quantiles."""
@@ -57,6 +64,7 @@ class Training:
     # leaving out another with its code.
     alike: list[Callable[[], Ints]] = field(default_factory=list)
     knot_rule: KnotRule | None = None  # of the last spline, if it has one
+    standardised: Standardised | None = None  # if that is all that the last function learned
 
     def mask(self, x: Floats) -> Bools:
         """The training rows at which ``x`` is finite."""

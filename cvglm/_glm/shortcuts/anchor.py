@@ -17,6 +17,7 @@ from cvglm._glm.descent import Objective
 from cvglm._glm.linalg import cholesky_root, condition, gram, row_dots
 from cvglm._glm.problem import Problem
 from cvglm._glm.shortcuts.constraints import Constraints
+from cvglm._glm.shortcuts.rescaled import SplitPenalties
 from cvglm._glm.shortcuts.separated import SeparatedRows
 from cvglm._glm.single import Fit, Status
 from cvglm._glm.tolerances import ROWS_FOR_ONE_MAXIMUM
@@ -47,6 +48,7 @@ class Anchor:
     cell_count: int  # the first coordinates, of which a row has at most one: a factor's levels
     separated: SeparatedRows | None
     constraints: Constraints | None = None  # if each split fits only a subspace of the columns
+    penalties: SplitPenalties | None = None  # if each split has a slightly different one
 
     @cached_property
     def gradient(self) -> Floats:

@@ -9,13 +9,13 @@ from cvglm._common.workers import Stage, Workers
 from cvglm._glm.shortcuts import moments, newton, one_step
 from cvglm._glm.shortcuts.anchor import Anchor
 from cvglm._glm.shortcuts.blocks import SPLITS_PER_PASS, blocks_for_passes
-from cvglm._glm.shortcuts.constrained import downdate_of
 from cvglm._glm.shortcuts.downdate import LEAST_EIGENVALUE
 from cvglm._glm.shortcuts.emptied import start_emptied_cells
 from cvglm._glm.shortcuts.fits import LeverageFits, SplitFits
 from cvglm._glm.shortcuts.identical import representatives
 from cvglm._glm.shortcuts.outlying import OutlyingRows
 from cvglm._glm.shortcuts.passes import ExactRows
+from cvglm._glm.shortcuts.variants import downdate_of
 from cvglm._splits.splits import Splits
 
 _OUTLYING = 4.0  # times a typical row's sensitivity. Normal predictors seldom give a row that much.
@@ -28,7 +28,7 @@ def solve_splits(
     """With ``is_precise`` each split is iterated down to rounding."""
     (p, n), is_linear = anchor.Z.shape, anchor.family.is_linear
     is_wanted = anchor.is_guide_for(splits)[which]
-    is_free = anchor.constraints is None
+    is_free = anchor.constraints is None and anchor.penalties is None
     if (
         is_linear
         and is_free
@@ -105,7 +105,7 @@ def _solve_block(
 
     def steps(D: Floats, places: Ints | slice) -> Floats:
         scores = rows.gradients(D, rows.counts(splits, which[places]))
-        return downdate.solve(scores - anchor.penalty_gradient_at(D), places)
+        return downdate.step(scores - anchor.penalty_gradient_at(D), D, places)
 
     return newton.converge(anchor, downdate, steps, downdate.is_safe, start, tolerance=tolerance)
 

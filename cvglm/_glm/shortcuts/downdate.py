@@ -61,6 +61,10 @@ class Downdate:
         """(p, B): Newton's step for each split."""
         return self._free_step(gradient, which)
 
+    def step(self, gradient: Floats, D: Floats, which: Ints | slice = slice(None)) -> Floats:
+        """The same, from a gradient at ``D`` that has the anchor's penalty."""
+        return self.solve(gradient, which)
+
     def _free_step(self, gradient: Floats, which: Ints | slice = slice(None)) -> Floats:
         if not self._is_low_rank:
             return np.einsum("bpq,qb->pb", self._inverse[which], gradient)

@@ -19,12 +19,12 @@ from cvglm._common.workers import Stage, Workers
 from cvglm._glm.linalg import gram, quadratic_forms, row_dots, row_norms
 from cvglm._glm.shortcuts.anchor import Anchor
 from cvglm._glm.shortcuts.blocks import small_blocks
-from cvglm._glm.shortcuts.constrained import downdate_of
 from cvglm._glm.shortcuts.monomials import monomial_count, multiplicities, pair_products
 from cvglm._glm.shortcuts.newton import converge
 from cvglm._glm.shortcuts.outlying import OutlyingRows
 from cvglm._glm.shortcuts.passes import ExactRows
 from cvglm._glm.shortcuts.taylor import BOUND_TOLERANCE, RANGE, HigherTerms, expand_scores
+from cvglm._glm.shortcuts.variants import downdate_of
 from cvglm._splits.splits import Splits
 
 _LARGEST_TENSORS = 5e7  # elements, over all cells
@@ -195,7 +195,7 @@ def _solve_block(
         total = gradient - D + _quadratic_term(tensor, D) - own
         if outlying is not None:
             total += outlying.higher_terms(D, outlying_counts[places])
-        return downdate.solve(total, places)
+        return downdate.step(total, D, places)
 
     def far_error(D: Floats) -> Floats:
         """The bound on what expanding the other cells' rows does to a held-out predictor."""
@@ -229,7 +229,7 @@ def _solve_block(
             total = near.gradients(D, near.counts(moments.splits, which[places]))
             total += far_gradient - far_hessian @ D
             total[:common] += _quadratic_term(far_tensor, D[:common])
-            return downdate.solve(total, places)
+            return downdate.step(total, D, places)
 
         closer, converged = converge(anchor, downdate, exact_in_cell, retry, start)
         start[:, converged] = closer[:, converged]

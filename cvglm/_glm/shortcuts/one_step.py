@@ -12,8 +12,8 @@ from cvglm._common.workers import Stage, Workers
 from cvglm._glm.linalg import gram, quadratic_forms, row_norms
 from cvglm._glm.shortcuts.anchor import Anchor
 from cvglm._glm.shortcuts.blocks import small_blocks
-from cvglm._glm.shortcuts.constrained import downdate_of
 from cvglm._glm.shortcuts.taylor import BOUND_TOLERANCE, RANGE, expand_row_scores
+from cvglm._glm.shortcuts.variants import downdate_of
 from cvglm._splits.splits import Splits
 
 

@@ -4,9 +4,11 @@ LAPACK would take them one at a time, at several microseconds each. Here each st
 method is one numpy operation over the whole stack, which runs along the last axis.
 """
 
+from functools import cache
+
 import numpy as np
 
-from cvglm._common.arrays import Floats
+from cvglm._common.arrays import Floats, Ints
 
 
 def triangle_row(a: int) -> slice:
@@ -30,3 +32,15 @@ def solve_by_roots(inverse_root: Floats, right_sides: Floats) -> Floats:
     """(p, B): each matrix's inverse times its own column of ``right_sides``."""
     half = np.einsum("ijb,jb->ib", inverse_root, right_sides)
     return np.einsum("ijb,ib->jb", inverse_root, half)
+
+
+def symmetric(triangles: Floats, p: int) -> Floats:
+    """(p, p, B): the matrices that have these lower triangles."""
+    return triangles[_pair_places(p)]
+
+
+@cache
+def _pair_places(p: int) -> Ints:
+    """(p, p): where each entry of a symmetric matrix is in its lower triangle."""
+    lower, higher = np.minimum(*np.indices((p, p))), np.maximum(*np.indices((p, p)))
+    return higher * (higher + 1) // 2 + lower

@@ -5,8 +5,6 @@ linear term or less, so they are worked out in single precision, which is twice 
 an error near 1e-9. docs/methods.md derives the bound on the remainder.
 """
 
-from functools import cache
-
 import numpy as np
 
 from cvglm._common.arrays import TILE, Bools, Floats, Ints, chunks
@@ -19,6 +17,7 @@ from cvglm._glm.shortcuts.monomials import (
     raise_degree,
 )
 from cvglm._glm.shortcuts.outlying import OutlyingRows
+from cvglm._glm.shortcuts.stacked import symmetric
 from cvglm._glm.shortcuts.taylor import RANGE, expand_scores
 
 _LARGEST_TENSOR = 100_000  # elements; building a larger one costs more than it saves
@@ -94,7 +93,7 @@ class ScorePolynomial:
         """(p, B): over the tensor's rows, and those ``others`` that ``is_counted`` (B, others)."""
         scaled = np.ascontiguousarray(D / self._radius, dtype=np.float32)
         matrices = self._ready @ np.concatenate(self._monomials(scaled))
-        total = np.einsum("ijb,jb->ib", matrices[_pair_places(len(D))], scaled)
+        total = np.einsum("ijb,jb->ib", symmetric(matrices, len(D)), scaled)
         Z, coefficients = self._Z.take(others, axis=1), self._coefficients.take(others, axis=1)
         moves = scaled.T @ Z
         moves *= is_counted
@@ -111,10 +110,3 @@ class ScorePolynomial:
         length, pairs = row_norms(scaled.T), pair_products(scaled).T * multiplicities(len(D), 2)
         bound = length ** (self._degree - 3) * row_dots(pairs @ self._bound, pairs) * self._radius
         return np.where(length <= 1, bound, np.inf)
-
-
-@cache
-def _pair_places(p: int) -> Ints:
-    """(p, p): where each entry of a symmetric matrix is among the pair products."""
-    lower, higher = np.minimum(*np.indices((p, p))), np.maximum(*np.indices((p, p)))
-    return higher * (higher + 1) // 2 + lower
