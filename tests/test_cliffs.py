@@ -60,7 +60,7 @@ def test_a_level_of_zeros_is_predicted_zero_however_far_out(far):
 
 
 def test_only_the_edges_of_the_cone_are_refitted(routes):
-    data = separated_by_two_columns(200)
+    data = separated_by_two_columns(120)
     result = quietly(cv_glm, data, "y ~ a + u + v", "binomial")
     assert 2 <= len(routes["alone"]) <= 5
     assert_same(result, quietly(cv_glm, data, "y ~ a + u + v", "binomial", method="naive"))
@@ -172,3 +172,21 @@ def test_candidates_share_only_the_arrays_that_are_equal():
     assert one.response.y is two.response.y
     assert one.prior_weights is two.prior_weights
     np.testing.assert_array_equal(three.prior_weights, data.w[1:])
+
+
+def test_pairs_beside_separated_rows_with_slopes():
+    assert_auto_is_naive(with_level_of_zeros("binomial", 24), "y ~ g * b", "binomial", cost="auc")
+    data = separated_by_two_columns(26, 2)
+    assert_auto_is_naive(data, "y ~ b + u + v", "binomial", cost="auc")
+
+
+@pytest.mark.parametrize(("family", "far"), [("Gamma(link=log)", 0), ("Gamma", 9), ("negbin", 0)])
+@pytest.mark.parametrize("window", [None, 4500])
+def test_each_long_windows_dispersion(family, far, window, routes):
+    data = awkward(family, 5000, b=far, at=4800)
+    folds = RollingOrigin(4600, window=window)
+    losses = quietly(cv_glm, data, "y ~ b", family, folds=folds, cost="nll").to_frame().loss
+    assert not routes["alone"]
+    folds = RollingOrigin(4600, step=57, window=window)
+    expected = quietly(cv_glm, data, "y ~ b", family, folds=folds, cost="nll", method="naive")
+    np.testing.assert_allclose(losses[::57], expected.to_frame().loss, rtol=1e-8)

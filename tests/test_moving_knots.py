@@ -45,10 +45,11 @@ def assert_groups_are_naive(data, groups, *arguments, **options):
         ("ns(exp(a), 3) * g - 1", "gaussian", {}),
         ("ns(a, 3, Boundary.knots=c(-5, 5)) + ns(b, knots=0)", "poisson(link=sqrt)", {}),
         ("rcs(a, 4) + rcs(b, 3)", "poisson", {}),
+        ("ns(a, 3) + ns(b, 2)", "negbin", {"cost": "nll"}),
     ],
 )
 def test_leave_one_out_needs_one_design(formula, family, options, designs, routes):
-    data = awkward(family, 122)
+    data = awkward(family, 122 if "rcs" in formula else 82)
     result = quietly(cv_glm, data, f"y ~ {formula}", family, **options)
     assert len(designs) + len(routes["alone"]) <= 14
     assert_same(result, quietly(cv_glm, data, f"y ~ {formula}", family, **options, method="naive"))

@@ -5,32 +5,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cvglm._common.arrays import Floats, Ints
+from cvglm._common.arrays import Ints
 from cvglm._common.workers import Workers
 from cvglm._formula import Coding, Expression
 from cvglm._formula.functions.moving_knots import SplineColumns
 from cvglm._formula.functions.training import KnotRule
 from cvglm._glm.basis import disjoint_columns
-from cvglm._glm.dispatch import fit_model
-from cvglm._glm.linalg import gram, row_norms
 from cvglm._glm.problem import Problem
-from cvglm._glm.shortcuts.anchor import Anchor, anchor_at
-from cvglm._glm.shortcuts.batch import solve_splits
-from cvglm._glm.shortcuts.constraints import Constraints
-from cvglm._glm.shortcuts.fits import SplitFits
-from cvglm._glm.shortcuts.taylor import BOUND_TOLERANCE
-from cvglm._glm.single import Fit, Status
-from cvglm._glm.training import TrainingSet
+from cvglm._glm.shortcuts.spanning import NarrowFit, SpanningDesign
+from cvglm._glm.single import Status
 from cvglm._procedures.copies import copies_of
-from cvglm._procedures.knots import Miss, Spline, constraints_of, knot_rules, split_knots, widened
+from cvglm._procedures.knots import Spline, constraints_of, knot_rules, split_knots, widened
 from cvglm._procedures.model import Model
 from cvglm._procedures.new_rows import Equation
 from cvglm._procedures.procedure import Batch, Fitted, Shortcut
 from cvglm._splits.splits import Splits
 
 _FEW_SPLITS = 20  # these are quicker to fit one by one, and their knots move far
-# Truncated powers are worse conditioned than B-splines. Beyond this their rounding could show.
-_WORST_CONDITION = 1e7
 # A design's fit and anchor cost as much as this many of its cross-products.
 _PASSES_PER_DESIGN = 4
 _MOST_PRODUCTS = 2e6  # for one split's constraints; this also bounds their memory
@@ -41,15 +32,13 @@ def across_knots(
 ) -> Shortcut:
     """``otherwise`` gets the splits that this cannot solve, which may be all of them."""
     model, finite = whole.model, whole.fit.finite or whole.fit
-    # A penalty depends on the basis, and theta on more than one anchor.
-    is_plain = not (model.ridge or model.family.estimates_theta)
-    is_plain &= isinstance(whole.problem.X, np.ndarray) and finite.status == Status.CONVERGED
+    is_plain = not model.ridge and finite.status == Status.CONVERGED  # a penalty needs the basis
     has_many_folds = splits.is_partition and splits.count > _FEW_SPLITS
     if is_plain and has_many_folds and (rules := knot_rules(model.design, relearned)):
-        directions = whole.fit.directions(whole.problem.X)
-        return _AcrossKnots(
-            model, whole.coding, whole.eta, directions, whole.leading is not None, rules, otherwise
-        )
+        narrow = NarrowFit(whole.fit, whole.eta, whole.fit.directions(whole.problem.X))
+        # Cells need an anchor that is at a maximum in each, which holds at only one theta.
+        has_cells = whole.leading is not None and not model.family.estimates_theta
+        return _AcrossKnots(model, whole.coding, narrow, has_cells, rules, otherwise)
     return otherwise
 
 
@@ -57,8 +46,7 @@ def across_knots(
 class _AcrossKnots(Shortcut):
     model: Model
     coding: Coding
-    eta: Floats  # of the fit on all rows
-    directions: Floats  # in which that fit separates each row, or zero
+    narrow: NarrowFit
     has_cells: bool
     rules: dict[int, KnotRule]
     otherwise: Shortcut
@@ -84,26 +72,12 @@ class _AcrossKnots(Shortcut):
         problem, coding = model.problem()
         constraints, misses = constraints_of(model.design, coding, splines)
         leading = self._leading_columns(problem, coding)
-        if (fit := self._nearest_fit(problem, leading)) is None:
+        wide = SpanningDesign.near(self.narrow, problem, leading, constraints, misses)
+        if wide is None or (fits := wide.solve(splits, which, workers)) is None:
             return None
-        basis = (fit.finite or fit).basis
-        tied = [term.column for terms in constraints for term in terms]
-        if basis.null[tied].any() or basis.condition > _WORST_CONDITION:
-            return None
-        if (anchor := anchor_at(problem, fit, fit.predictor(problem), leading)) is None:
-            return None
-        coefficients = basis.transform @ np.column_stack([anchor.whitening, anchor.beta])
-        anchor = replace(anchor, constraints=Constraints.on(constraints, coefficients, which[0]))
-        fits = solve_splits(anchor, splits, which, workers)
-        return Batch(
-            _without_misses(fits, splits, anchor, coefficients, misses),
-            splits,
-            problem.y,
-            problem.weights,
-            fit.status,
-            anchor=Equation(model, fit),
-            rank=len(fits.Z) - len(constraints),
-        )
+        equation, rank = Equation(model, wide.fit), len(fits.Z) - len(constraints)
+        y, weights, status = problem.y, problem.weights, wide.fit.status
+        return Batch(fits, splits, y, weights, status, anchor=equation, rank=rank)
 
     def _splines(self, splits: Splits, which: Ints) -> tuple[list[Spline], Ints]:
         """Columns for those of the splits that differ only in where their knots are."""
@@ -137,42 +111,3 @@ class _AcrossKnots(Shortcut):
         terms = map(coding.term_of, range(len(coding.parts)))
         free = np.flatnonzero([self.rules.keys().isdisjoint(term) for term in terms])
         return free[disjoint_columns(problem.X[:, free])] if len(free) else None
-
-    def _nearest_fit(self, problem: Problem, leading: Ints | None) -> Fit | None:
-        """The predictors of the fit on all rows, by least squares on the wider design.
-
-        That design's own maximum would be much further from the splits' fits.
-        """
-        is_finite = (self.directions == 0) & (problem.weights > 0)
-        rows = TrainingSet.select(problem, is_finite, leading)
-        eta = self.eta[is_finite]
-        working_weights = rows.objective.derivatives(eta, observed=False)[1]
-        regression = replace(rows.objective, y=eta, weights=working_weights)
-        beta = regression.least_squares(gram(regression.Z, working_weights))
-        if not np.isfinite(rows.objective.at(beta).value):
-            return None
-        fit = Fit(problem.family, rows.basis, beta, Status.CONVERGED)
-        if not self.directions.any():
-            return fit
-        separated = fit_model(problem, np.ones(self.model.n, dtype=bool), leading)
-        if separated.finite is None or separated.finite.finite is not None:
-            return None
-        is_alike = np.array_equal(separated.directions(problem.X), self.directions)
-        return replace(separated, finite=fit) if is_alike else None
-
-
-def _without_misses(
-    fits: SplitFits, splits: Splits, anchor: Anchor, coefficients: Floats, misses: list[Miss]
-) -> SplitFits:
-    """Gives up the splits whose knots moved so far that their columns' error could show."""
-    error, lengths = np.zeros(len(fits.which)), row_norms(fits.D.T)
-    for miss in misses:
-        slopes, at_anchor = coefficients[miss.column, :-1], coefficients[miss.column, -1]
-        error += miss.sizes[fits.which] * (abs(at_anchor) + np.linalg.norm(slopes) * lengths)
-    # A linear model has no finite linear range, so the size of a residual is its only scale.
-    residual = np.abs(anchor.score).sum() / np.abs(anchor.curvature).sum()
-    scales = np.fmin(anchor.linear_range, np.maximum(np.abs(anchor.eta), 1)).clip(max=residual)
-    least = np.full(splits.count, np.inf)
-    np.minimum.at(least, splits.split_of_entry, scales)
-    solved = fits.solved & (error <= BOUND_TOLERANCE * least[fits.which])
-    return replace(fits, solved=solved, displacements=np.where(solved, fits.D, 0))

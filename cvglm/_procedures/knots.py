@@ -13,6 +13,7 @@ from cvglm._formula import Coding, Design, Expression
 from cvglm._formula.functions.moving_knots import SplineColumns
 from cvglm._formula.functions.training import Ends, KnotRule, Learning, Training
 from cvglm._glm.shortcuts.constraints import Term
+from cvglm._glm.shortcuts.spanning import Miss
 from cvglm._procedures.copies import copies_of
 from cvglm._procedures.quantiles import training_quantiles
 from cvglm._procedures.sharing import absorbs_shifts
@@ -53,14 +54,6 @@ class Spline:
     place: int  # among the design's factors
     columns: SplineColumns
     knots: Floats  # (knots, count)
-
-
-@dataclass(frozen=True)
-class Miss:
-    """The most by which a design column is off, for each split."""
-
-    column: int
-    sizes: Floats
 
 
 def widened(design: Design, splines: list[Spline]) -> Design:

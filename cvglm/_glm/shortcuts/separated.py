@@ -49,14 +49,21 @@ class SeparatedRows:
     def are_settled_by(self, splits: Splits) -> Bools:
         """(count,): whether each split is known to give every separated row the anchor's limit."""
         settled = splits.trains_on_every(self.classes)
-        if settled.all() or self.classes.max() < self._orthonormal.shape[1]:
-            return settled  # with no more headings than dimensions, each one is needed
-        if not splits.has_repeated_rows and even_direction(self.headings) is not None:
-            settled |= self._keeps_rank(splits)
-        may_use_cone = self._orthonormal.shape[1] <= _MOST_CONE_DIMENSIONS
-        if may_use_cone and not self.has_bystanders and not settled.all():
+        if not settled.all() and not splits.has_repeated_rows and self._leverages is not None:
+            left_out = self._leverages.sum() - splits.training_sums(self._leverages)
+            settled |= left_out < _MOST_LEVERAGE
+        if not settled.all() and self._edge_classes is not None:
             settled |= splits.trains_on_every(self._edge_classes)
         return settled
+
+    def unsettled_in_pairs(self) -> Bools:
+        """(n,): rows without which, and a row of the other response, some limit may differ."""
+        is_alone = (self.classes >= 0) & (np.bincount(self.classes + 1)[self.classes + 1] == 1)
+        if is_alone.any() and self._leverages is not None:
+            return is_alone & (2 * self._leverages >= _MOST_LEVERAGE)
+        if is_alone.any() and self._edge_classes is not None:
+            return is_alone & (self._edge_classes >= 0)
+        return is_alone
 
     @cached_property
     def _orthonormal(self) -> Floats:
@@ -64,15 +71,28 @@ class SeparatedRows:
         vectors, sizes, _ = np.linalg.svd(self.headings, full_matrices=False)
         return vectors[:, sizes > OFF_THE_SPAN * sizes[0]]
 
-    def _keeps_rank(self, splits: Splits) -> Bools:
-        """Rows whose leverages add up to less than one cannot take a dimension away."""
-        leverages = np.zeros(splits.n)
-        leverages[self.rows] = row_dots(self._orthonormal, self._orthonormal)
-        return leverages.sum() - splits.training_sums(leverages) < _MOST_LEVERAGE
+    @property
+    def _has_spare_headings(self) -> bool:
+        return bool(self.classes.max() >= self._orthonormal.shape[1])
 
     @cached_property
-    def _edge_classes(self) -> Ints:
-        """``classes``, with -1 for those that are not needed to make the cone."""
+    def _leverages(self) -> Floats | None:
+        """(n,), among the headings. None unless one direction moves all the rows equally.
+
+        Rows whose leverages add up to less than one cannot take a dimension away.
+        """
+        if not self._has_spare_headings or even_direction(self.headings) is None:
+            return None
+        leverages = np.zeros(len(self.classes))
+        leverages[self.rows] = row_dots(self._orthonormal, self._orthonormal)
+        return leverages
+
+    @cached_property
+    def _edge_classes(self) -> Ints | None:
+        """``classes``, with -1 for those that the cone does not need. None if it is of no use."""
+        is_small = self._orthonormal.shape[1] <= _MOST_CONE_DIMENSIONS
+        if self.has_bystanders or not (self._has_spare_headings and is_small):
+            return None
         examples = np.unique(self.classes[self.rows], return_index=True)[1]
         edges = _cone_edges(self._orthonormal[examples])
         return np.where(np.isin(self.classes, edges), self.classes, -1)

@@ -6,7 +6,9 @@ analytic in alpha, so Chebyshev interpolation over the narrow range that the spl
 exact to rounding, and each split is read off at the root of its own score.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -84,27 +86,51 @@ class _Node:
 def solve_splits_with_theta(
     problem: Problem, fit: Fit, leading: Ints | None, splits: Splits, which: Ints, workers: Workers
 ) -> SplitFits | None:
+    solve = partial(solve_splits, splits=splits, which=which, workers=workers)
+    return across_alphas(
+        fit, partial(anchor_at_alpha, problem, fit, leading), solve, splits, which, workers
+    )
+
+
+def anchor_at_alpha(
+    problem: Problem, fit: Fit, leading: Ints | None, alpha: float | None
+) -> Anchor | None:
+    """On a copy of the matrix. With None, it is at ``fit`` itself."""
+    there = fit if alpha is None else fit_at_alpha(problem, alpha, leading, fit)
+    spare = replace(problem, X=problem.X.copy(order="F"))
+    return anchor_at(spare, there, there.predictor(problem), leading)
+
+
+def across_alphas(
+    fit: Fit,
+    anchor_for: Callable[[float | None], Anchor | None],
+    solve: Callable[[Anchor], SplitFits],
+    splits: Splits,
+    which: Ints,
+    workers: Workers,
+) -> SplitFits | None:
+    """``anchor_for`` is as ``anchor_at_alpha``, and ``solve`` fits the splits at a fixed alpha."""
     # Where the likelihood has a second maximum in alpha, a split may prefer that one.
     if len(which) <= _FEW_SPLITS or fit.has_rival:
         return None
-    if (anchor := _anchor_on_a_copy(problem, fit, leading)) is None:
+    if (anchor := anchor_for(None)) is None:
         return None
     alphas, rank = _alpha_range(anchor, splits, which), len(anchor.Z)
     centre = _Centre(anchor.beta, np.linalg.inv(anchor.whitening), anchor.sensitivity.max())
     del anchor  # it is as large as the design, and quick to make again
     points, nodes = chebyshev.chebpts2(alphas.node_count), []
     for alpha in alphas.at(points):
-        there = _anchor_on_a_copy(problem, fit_at_alpha(problem, alpha, leading, fit), leading)
+        there = anchor_for(alpha)
         if there is None or len(there.Z) != rank:
             return None
-        nodes.append(_node_at(there, splits, which, alphas.score_tolerance, workers))
+        nodes.append(_node_at(there, solve(there), splits, alphas.score_tolerance, workers))
         del there
     D, roots = np.empty((rank, len(which))), np.empty(len(which))
     solved, limits = np.empty(len(which), dtype=bool), nodes[-1].limits
     for block in chunks(len(which)):
         D[:, block], roots[block], solved[block] = _at_roots(centre, alphas, nodes, block)
     del nodes
-    anchor = _anchor_on_a_copy(problem, fit, leading)
+    anchor = anchor_for(None)
     assert anchor is not None
     return SplitFits(
         anchor.family,
@@ -120,9 +146,8 @@ def solve_splits_with_theta(
 
 
 def _node_at(
-    anchor: Anchor, splits: Splits, which: Ints, tolerance: float, workers: Workers
+    anchor: Anchor, fits: SplitFits, splits: Splits, tolerance: float, workers: Workers
 ) -> _Node:
-    fits = solve_splits(anchor, splits, which, workers)
     scores = _alpha_scores(anchor, fits, splits, tolerance, workers)
     moves = column_norms(fits.D) * anchor.sensitivity.max()
     long = np.flatnonzero(moves > _SHORT_MOVE * anchor.residual_size)
@@ -158,11 +183,6 @@ def _at_roots(
     error = alphas.next_term(*moves[1:]) + root_error * (moves[0] + alphas.decay)
     solved &= error < BOUND_TOLERANCE
     return np.where(solved, chebyshev.chebval(root, paths, tensor=False), 0), root, solved
-
-
-def _anchor_on_a_copy(problem: Problem, fit: Fit, leading: Ints | None) -> Anchor | None:
-    spare = replace(problem, X=problem.X.copy(order="F"))
-    return anchor_at(spare, fit, fit.predictor(problem), leading)
 
 
 def _roots(series: Floats) -> tuple[Floats, Bools, Floats]:

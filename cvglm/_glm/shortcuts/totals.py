@@ -16,7 +16,9 @@ from cvglm._glm.shortcuts.fits import SplitFits
 from cvglm._glm.shortcuts.identical import representatives
 from cvglm._glm.shortcuts.outlying import largest_above
 from cvglm._glm.shortcuts.taylor import RANGE, RowFunction, expand
+from cvglm._glm.shortcuts.window_totals import window_totals
 from cvglm._splits.splits import Splits
+from cvglm._splits.windows import Windows
 
 _SPLITS_PER_BLOCK = 128
 # So many splits, and so many rows, may lie beyond the expansion's range and be summed directly.
@@ -126,6 +128,8 @@ def training_totals(
     fits: SplitFits, splits: Splits, function: RowFunction, tolerance: float, workers: Workers
 ) -> Floats:
     """(B,): the totals of a smooth function over each split's training rows, to ``tolerance``."""
+    if isinstance(splits, Windows):
+        return window_totals(fits, splits, function, tolerance, expanded_totals, workers)
     if splits.is_partition and is_worth_expanding(fits):
         held_out = held_out_totals(fits, splits, function)
         totals, bounds = expanded_totals(fits, function)

@@ -36,10 +36,8 @@ class PairsFromFit:
             return None
         is_exceptional = is_unseen = fit.basis.unseen(problem.X)
         if anchor.separated is not None:
-            classes = anchor.separated.classes
-            # Without the only row that leaves in its direction, the others may leave differently.
-            is_alone = (classes >= 0) & (np.bincount(classes + 1)[classes + 1] == 1)
-            is_exceptional, directions = is_unseen | is_alone, fit.directions(problem.X)
+            is_exceptional = is_unseen | anchor.separated.unsettled_in_pairs()
+            directions = fit.directions(problem.X)
             eta = np.where(directions, directions * _INFINITE, eta)
         return cls(problem, fit, Influence(anchor, rows, is_exceptional), eta, is_unseen)
 

@@ -2,29 +2,33 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from cvglm._common.arrays import Bools, Ints
+from cvglm._common.arrays import Bools, Floats, Ints
 from cvglm._common.workers import Workers
 from cvglm._glm.dispatch import fit_model
 from cvglm._glm.problem import Problem
 from cvglm._glm.shortcuts.anchor import Anchor
-from cvglm._glm.shortcuts.dispatch import FullFitSolver
 from cvglm._glm.shortcuts.fits import SplitFits
 from cvglm._glm.shortcuts.rolling.polynomial import degree_for
 from cvglm._glm.shortcuts.rolling.stretch import local_anchor, solve_stretch
+from cvglm._glm.shortcuts.theta import across_alphas, anchor_at_alpha
 from cvglm._glm.single import Fit
 from cvglm._splits.windows import Windows
 
 # From rows, and which of them a stretch's first split trains on, the problem on those rows.
 ProblemOnRows = Callable[[Ints, Bools], Problem]
+# A stretch's anchor and fits, and each window's bound as a multiple of what is allowed.
+_Solved = tuple[Anchor, SplitFits, Floats]
 
 _FEWEST_SPLITS = 3  # fewer are quicker to fit one by one
 _EXACT_SPLITS = 192  # in a stretch without a polynomial: enough to pay for its anchor
 _FEWEST_EXPANDED = 48  # splits that a polynomial must serve to pay for its tensor
 _PILOT_SPLITS = 8  # in a first stretch, which measures how fast the fit drifts
 _ROWS_FOR_A_POLYNOMIAL = 1500  # on fewer, exact passes cost less than its upkeep
+_THETAS = 6  # about how many values of theta a stretch is solved at
 _SHARE_WITHIN_BOUND = 0.85  # the rest need exact passes, which cost less than more anchors would
 # By degree: how far a typical predictor may move, in linear ranges, before the bound tends to fail.
 _AFFORDABLE_MOVE = {3: 0.035, 4: 0.09}
@@ -62,9 +66,9 @@ def segments(windows: Windows, which: Ints) -> list[Ints]:
 def work_per_row(problem: Problem) -> float:
     """What each training row of each window costs, in the unit of ``Workers.expect``."""
     p, family = problem.X.shape[1], problem.family
-    if family.estimates_theta:  # several passes at each of several values of theta
-        return 15.0
-    return 0.0 if family.is_linear or degree_for(p) == 4 else 2 + p / 25
+    if family.is_linear or degree_for(p) == 4:
+        return 0.0
+    return (2 + p / 25) * (_THETAS if family.estimates_theta else 1)
 
 
 def solve_windows(
@@ -126,25 +130,48 @@ def _solve(
         return None
     has_start = last and last.is_convex and last.problem.X.shape[1] == problem.X.shape[1]
     fit = fit_model(problem, fitted, start=last.fit if last and has_start else None)
-    if family.estimates_theta:  # each window is then a change to the fit on the stretch's rows
-        if fit.basis.unseen(problem.X).any():
-            return None
-        solver = FullFitSolver(problem, fit, fit.predictor(problem), None)
-        fits = solver.solve(local, np.arange(local.count), workers)
-        return None if fits is None else Stretch(which, local, problem, fit, fits)
-    found = local_anchor(problem, fit, fitted, local)
+    if family.estimates_theta:
+        found = _solve_with_theta(problem, fit, local, degree, workers)
+    else:
+        found = _solve_from_middle(problem, fit, fitted, local, degree)
     if found is None:
         return None
-    anchor, is_served = found
-    fits, bounds = solve_stretch(anchor, local, is_served, degree)
+    anchor, fits, bounds = found
     caution = 1.0 if last is None else last.caution
-    if (
-        degree is not None
-    ):  # the bound grows with the stretch's length to the power (degree + 1) / 2
+    if degree is not None:
+        # The bound grows with the stretch's length to the power (degree + 1) / 2.
         excess = np.quantile(bounds, _SHARE_WITHIN_BOUND, method="lower") ** (2 / (degree + 1))
         caution = float(np.clip(caution * np.clip(excess, 0.8, 2), 1, 100))
     drift = np.inf if family.is_linear else _drift(anchor)
-    return Stretch(which, local, problem, fit, fits, drift, caution, anchor.is_convex)
+    is_convex = anchor.is_convex and not family.estimates_theta
+    return Stretch(which, local, problem, fit, fits, drift, caution, is_convex)
+
+
+def _solve_from_middle(
+    problem: Problem, fit: Fit, fitted: Bools, windows: Windows, degree: int | None
+) -> _Solved | None:
+    if (found := local_anchor(problem, fit, fitted, windows)) is None:
+        return None
+    anchor, is_served = found
+    return anchor, *solve_stretch(anchor, windows, is_served, degree)
+
+
+def _solve_with_theta(
+    problem: Problem, fit: Fit, windows: Windows, degree: int | None, workers: Workers
+) -> _Solved | None:
+    """Each window is a change to the fit on all the stretch's rows, at each of several thetas."""
+    if fit.basis.unseen(problem.X).any() or not len(fit.innermost.basis.kept):
+        return None
+    latest: list[tuple[Anchor, Floats]] = []
+
+    def solve(anchor: Anchor) -> SplitFits:
+        fits, bounds = solve_stretch(anchor, windows, anchor.is_guide_for(windows), degree)
+        latest[:] = [(anchor, bounds)]
+        return fits
+
+    anchor_for = partial(anchor_at_alpha, problem, fit, None)
+    fits = across_alphas(fit, anchor_for, solve, windows, np.arange(windows.count), workers)
+    return None if fits is None else (latest[0][0], fits, latest[0][1])
 
 
 def _to_retry(which: Ints, solved: Bools) -> list[Ints]:
