@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable
 from typing import TypeVar
 
-from . import pairs, races, report, resampling, selection, splits, survey
+from . import cliffs, pairs, races, report, resampling, selection, splits, survey
 from .report import seconds, table
 
 Item = TypeVar("Item")
@@ -24,7 +24,9 @@ def main() -> None:
     warnings.simplefilter("ignore")  # separation in rare levels is part of the job
     report.write_section(PAGE, "machine", report.machine())
     results = shown(
-        race for topic in (races, splits, pairs, resampling, selection) for race in topic.races()
+        race
+        for topic in (races, cliffs, splits, pairs, resampling, selection)
+        for race in topic.races()
     )
     if wrong := [race for race in results if not race.difference <= race.allowed]:
         raise SystemExit(f"The answers disagree: {wrong}")
@@ -48,6 +50,7 @@ def main() -> None:
     report.write_section(PAGE, "others", table(header, rows))
     rows = [[name, seconds(time)] for name, time in shown(selection.large_jobs())]
     report.write_section(PAGE, "selection", table(["Selection in each split", "Time"], rows))
+    cliffs.write_tables(PAGE)
     rows = [[name, seconds(time)] for name, time in shown(survey.start_up())]
     report.write_section(PAGE, "start-up", table(["A new process", "Time"], rows))
 

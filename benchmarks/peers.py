@@ -2,23 +2,22 @@
 
 import subprocess
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from glum import GeneralizedLinearRegressor
 from sklearn.linear_model import LogisticRegression
 
-from .inputs import data_path
 
-
-def boot(name: str, formulas: list[str], family: str) -> tuple[float, np.ndarray]:
+def boot(path: Path, formulas: list[str], family: str) -> tuple[float, np.ndarray]:
     """Seconds and deltas for R's leave-one-out, without R's start-up or reading the file."""
     fits = ", ".join(f"cv.glm(d, glm({formula}, {family}, d))$delta" for formula in formulas)
     script = (
         "library(boot); library(splines); d <- read.csv(commandArgs(TRUE), stringsAsFactors=TRUE);"
         f"s <- system.time(delta <- c({fits}))[['elapsed']]; cat(sprintf('%.15g', c(s, delta)))"
     )
-    command = ["Rscript", "-e", script, str(data_path(name))]
+    command = ["Rscript", "-e", script, str(path)]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     seconds, *deltas = map(float, printed.split())
     return seconds, np.array(deltas)

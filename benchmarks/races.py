@@ -15,7 +15,7 @@ from sklearn.linear_model import RidgeCV
 from cvglm import compare_degrees, cv_glm
 
 from . import peers
-from .inputs import MILLION, RARE_LEVELS, data_set, formula_of, simulate
+from .inputs import MILLION, RARE_LEVELS, data_path, data_set, formula_of, simulate
 from .timing import timed
 
 _FAMILIES = {
@@ -69,20 +69,23 @@ def _against_one_fit(family: str, levels: np.ndarray | None, cost: str = "mse") 
     gap = difference(result.predictions[row], refit.predict(beta, X[row]))
     job = f"Leave-one-out, 1e6 × 10, {family}"
     job += ", rare levels" * (levels is not None) + f", {cost}" * (cost != "mse")
-    return Race(job, "one smf.glm fit", ours, theirs, 1 if cost == "mse" else 1 / 1.4, gap)
+    target = 1 / 1.4 if cost != "mse" else 4 if family == "binomial" and levels is None else 1
+    return Race(job, "one smf.glm fit", ours, theirs, target, gap)
 
 
 def _against_boot(job: str, name: str, formula: str, family: str, target: float) -> Race:
     data = data_set(name)
     ours, result = timed(lambda: cv_glm(data, formula, family))
-    theirs, delta = peers.boot(name, [formula], family)
+    theirs, delta = peers.boot(data_path(name), [formula], family)
     return Race(job, "boot::cv.glm", ours, theirs, target, np.abs(result.delta / delta - 1).max())
 
 
 def _degrees_against_boot() -> Race:
     data, template, degrees = data_set("auto"), "mpg ~ poly(horsepower, {degree})", range(1, 11)
     ours, table = timed(lambda: compare_degrees(data, template, degrees).table)
-    theirs, deltas = peers.boot("auto", [template.format(degree=d) for d in degrees], "gaussian")
+    theirs, deltas = peers.boot(
+        data_path("auto"), [template.format(degree=d) for d in degrees], "gaussian"
+    )
     gap = np.abs(table[["raw", "adjusted"]].to_numpy().ravel() / deltas - 1).max()
     return Race("Degrees 1 to 10, Auto", "boot::cv.glm loop", ours, theirs, 500, gap)
 

@@ -67,6 +67,15 @@ def other_jobs() -> Iterator[tuple[str, float, int, float]]:
         yield name, timed(make(SMALL))[0], large, timed(make(large))[0]
 
 
+def peak_memory(call: Callable[[], Any]) -> int:
+    """In bytes, beyond what was in use before."""
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
 def scaling() -> Iterator[tuple[str, float, float]]:
     """The job, its time at 1e6 × 20 over that at 1e5 × 20, and its peak memory in designs."""
     for name, (family, options) in _MAIN_JOBS.items():
@@ -75,10 +84,7 @@ def scaling() -> Iterator[tuple[str, float, float]]:
             timed(partial(cv_glm, d, "y ~ .", family, **options))[0]
             for d in (data.head(MILLION // 10), data)
         )
-        tracemalloc.start()
-        cv_glm(data, "y ~ .", family, **options)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
+        peak = peak_memory(partial(cv_glm, data, "y ~ .", family, **options))
         yield name, large / small, peak / (MILLION * 21 * 8)
 
 
