@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from bbai.glm import Lasso
 from sklearn.linear_model import LassoCV, RidgeCV
 from sklearn.model_selection import PredefinedSplit
 
@@ -92,6 +93,19 @@ def _against_ridge_cv() -> Race:
     return Race(job, "RidgeCV", ours, theirs, None, gap, allowed=1e-3)
 
 
+def _against_bbai() -> Race:
+    """bbai penalises the sum of squares on the columns as they are, and has no grid."""
+    n, lambdas = 10_000, np.geomspace(0.5, 5e-4, 100)
+    data = simulate(n, 20, "gaussian")
+    X, y = data.drop(columns="y").to_numpy(), data.y.to_numpy()
+    ours, raw = _ours(data, "gaussian", lambdas=lambdas, standardize=False)
+    peer = Lasso(loo_mode="lambda")
+    theirs, _ = timed(lambda: peer.fit(X, y))
+    errors = np.array([peer.loo_squared_error_.evaluate_lambda(own * (n - 1)) for own in lambdas])
+    job = "Gaussian lasso path, leave-one-out, 10,000 × 20"
+    return Race(job, "bbai", ours, theirs, None, _gap(raw, errors / n))
+
+
 def races() -> Iterator[Race]:
     job = "Logistic lasso path, leave-one-out, 2,000 × 30"
     yield _against_glmnet(job, simulate(2000, 30, "binomial"), "binomial", 2000, 10)
@@ -103,3 +117,4 @@ def races() -> Iterator[Race]:
     job = "Gaussian lasso path, K = 10, 200 × 5,000"
     yield _against_glmnet(job, _sparse(200, 5000), "gaussian", 10, 1)
     yield _against_ridge_cv()
+    yield _against_bbai()

@@ -90,9 +90,9 @@ def test_an_almost_perfect_fit_keeps_the_digits_of_its_error():
 def test_many_rows_need_no_pass_for_each_fold(n, takes_passes, monkeypatch, routes):
     passes, exact = [], expansion.Neighbourhood.exact
 
-    def counted(near, rows, D):
+    def counted(near, rows, *others):
         passes.extend(rows)
-        return exact(near, rows, D)
+        return exact(near, rows, *others)
 
     monkeypatch.setattr(expansion.Neighbourhood, "exact", counted)
     data, penalty = simulated(n), Penalty(0.004, 0.8)

@@ -102,6 +102,25 @@ def test_ridge_is_a_penalty_on_another_scale():
     assert_allclose(penalty.predictions, ridge.predictions, atol=1e-7)
 
 
+def test_the_manuals_translation_from_scikit_learn():
+    from sklearn.linear_model import ElasticNet, LogisticRegression, PoissonRegressor, Ridge
+
+    data = simulated()
+    data[["x0", "x1"]] = data[["x0", "x1"]].apply(lambda x: (x - x.mean()) / x.std())
+    n, s = len(data), data.y.std(ddof=0)
+    mixed = 0.1 * (0.3 + 0.7 * s)
+    for response, family, peer, lam, l1_ratio in [
+        ("y", "gaussian", Ridge(alpha=5), 5 * s / n, 0),
+        ("y", "gaussian", ElasticNet(alpha=0.1, l1_ratio=0.3, tol=1e-12), mixed, 0.03 / mixed),
+        ("yes", "binomial", LogisticRegression(C=0.2, tol=1e-10), 1 / (n * 0.2), 0),
+        ("count", "poisson", PoissonRegressor(alpha=0.3, tol=1e-10), 0.3, 0),
+    ]:
+        penalty = Penalty(lam, l1_ratio, standardize=False)
+        fit = cv_glm(data, f"{response} ~ x0 + x1", family, 2, seed=1, penalty=penalty).fit
+        theirs = peer.fit(data[["x0", "x1"]], data[response]).coef_
+        assert_allclose(fit.params[["x0", "x1"]], np.ravel(theirs), rtol=1e-6)
+
+
 def test_the_fit_has_zeros_and_no_tests(path):
     fit = path.results[0.5].fit
     assert set(fit.params.index) == {"Intercept", "g[a]", "g[b]", "g[c]", "x0", "x1", "x3"}

@@ -67,7 +67,7 @@ def _held_out_predictors(part: KeptFits) -> Iterator[tuple[Ints, Floats]]:
     problem, splits, which = part.design.problem, part.design.splits, part.design.which
     if np.all(splits.held_out_sizes[which] == 1):
         rows = splits.rows_of(splits.entries_of(which))
-        X = problem.X[rows]
+        X = problem.X.T.take(rows, axis=1).T
         eta = np.array([np.einsum("ij,ij->i", step.beta, X) for step in part.steps])
         yield rows, eta + problem.offset[rows]
         return

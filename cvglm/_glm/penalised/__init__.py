@@ -7,6 +7,6 @@ conditions hold on all columns.
 ``single`` fits one set of training rows, whatever they are like. ``path`` carries many splits from
 one lambda to the next, and leaves out any that it cannot certify.
 
-Arrays that serve many fits have the fits first: coefficients are (B, p). A *slope* is minus the
-derivative of the smooth part of the objective, which is all but the absolute values.
+Arrays that serve many fits have the fits first, unless a file says otherwise: coefficients are
+(B, p). A *slope* is minus the derivative of the objective, without its absolute values.
 """

@@ -4,6 +4,8 @@ A fold's Hessian is that one less a single row, and most folds keep the signs of
 rows. Their step is a product with one inverse, corrected by Sherman and Morrison's formula. For the
 others, the columns whose sign no fold changes are eliminated in the same way. That leaves each a
 small problem in the few *doubtful* columns.
+
+Arrays that serve many folds are (p, B), since numpy is quickest along a long last axis.
 """
 
 from dataclasses import dataclass
@@ -11,7 +13,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvglm._common.arrays import Bools, Floats, Ints
-from cvglm._glm.linalg import row_dots
 from cvglm._glm.penalised.hessians import DAMPING, MatrixHessians
 from cvglm._glm.penalised.quadratic import SLACK, minimise
 
@@ -20,85 +21,92 @@ from cvglm._glm.penalised.quadratic import SLACK, minimise
 _MOST_INFLATION = 1e8
 
 
-class Downdates:
-    """For one block of folds. It remembers which of them have changed a sign, and where."""
+def column_dots(A: Floats, B: Floats) -> Floats:
+    return np.einsum("ij,ij->j", A, B)
 
-    def __init__(self, hessian: Floats, face: Bools, signs: Floats, removed: Floats) -> None:
-        """Fold ``k`` has ``hessian`` less the outer product of ``removed[k]``."""
-        self._hessian, self._face, self._signs, self._removed = hessian, face, signs, removed
-        inflations = _inverse_on(hessian, face).diagonal() * hessian.diagonal()
-        self._plain = self._eliminating(np.abs(inflations) > _MOST_INFLATION)
-        self._general = self._plain
-        self._has_changed = np.zeros(len(removed), dtype=bool)
 
-    def _eliminating(self, is_doubtful: Bools) -> "_Elimination":
-        is_firm = self._face & ~is_doubtful
-        inverse = _inverse_on(self._hessian, is_firm)
-        return _Elimination(self._hessian, inverse, self._signs * is_firm, is_firm, is_doubtful)
-
-    def steps(self, folds: Ints, beta: Floats, slopes: Floats, l1: Floats) -> Floats:
-        """(len(folds), p): to the minimum of each fold's quadratic. NaN if it was not found."""
-        steps, removed = np.empty(beta.shape), self._removed[folds]
-
-        def attempt(elimination: _Elimination, own: Ints) -> Ints:
-            """Gives those of ``own`` that must try again, with more columns in doubt."""
-            if not len(own):
-                return own
-            part = slice(None) if len(own) == len(folds) else own
-            steps[part], is_wrong = elimination.steps(
-                removed[part], beta[part], slopes[part], l1[part]
-            )
-            if (is_new := is_wrong.any(axis=0) & ~self._general.is_doubtful).any():
-                self._general = self._eliminating(self._general.is_doubtful | is_new)
-            return own[is_wrong.any(axis=1)]
-
-        self._has_changed[
-            folds[attempt(self._plain, np.flatnonzero(~self._has_changed[folds]))]
-        ] = 1
-        left = np.flatnonzero(self._has_changed[folds])
-        while len(left):
-            left = attempt(self._general, left)
-        return steps
+def of_folds(values: Floats, folds: Ints) -> Floats:
+    """The last axis at these increasing places, with no copy if they are all."""
+    return values if len(folds) == values.shape[-1] else values.take(folds, axis=-1)
 
 
 @dataclass(frozen=True)
-class _Elimination:
+class Elimination:
+    """The *firm* columns are those in use on all rows that are not in doubt."""
+
     hessian: Floats  # (p, p)
-    inverse: Floats  # (p, p): of the firm columns' block, and zero elsewhere
-    signs: Floats  # (p,): of the firm columns
-    is_firm: Bools
+    face: Bools  # (p,) as are the next two: the columns in use on all rows
+    signs: Floats  # of the firm columns, and zero where there is no absolute value
     is_doubtful: Bools
+    inverse: Floats  # (p, p): of the firm columns' block, and zero elsewhere
+
+    @classmethod
+    def of(cls, hessian: Floats, face: Bools, signs: Floats) -> "Elimination":
+        plain = cls(hessian, face, signs, np.zeros_like(face), _inverse_on(hessian, face))
+        is_inflated = np.abs(plain.inverse.diagonal() * hessian.diagonal()) > _MOST_INFLATION
+        return plain.doubting(is_inflated)
+
+    def doubting(self, columns: Bools) -> "Elimination":
+        if not np.any(columns & ~self.is_doubtful):
+            return self
+        is_doubtful = self.is_doubtful | columns
+        inverse = _inverse_on(self.hessian, self.face & ~is_doubtful)
+        return Elimination(self.hessian, self.face, self.signs * ~columns, is_doubtful, inverse)
 
     def steps(
         self, removed: Floats, beta: Floats, slopes: Floats, l1: Floats
     ) -> tuple[Floats, Bools]:
-        """Also (B, p): where a firm column would change its sign, or a zero should not stay."""
-        forces, solved = slopes - l1 * self.signs, removed @ self.inverse
-        rests = 1 - row_dots(solved, removed)  # one less the leverage
-        steps = forces @ self.inverse
-        steps += solved * (row_dots(solved, forces) / rests)[:, None]
+        """Also where a firm column would change its sign, or a zero should not stay."""
+        signs, solved = self.signs[:, None], self.inverse @ removed
+        forces = slopes - l1 * signs if signs.any() else slopes
+        rests = 1 - column_dots(solved, removed)  # one less the leverage
+        steps = self.inverse @ forces
+        steps += solved * (column_dots(solved, forces) / rests)
         if len(doubtful := np.flatnonzero(self.is_doubtful)):
-            columns = self.hessian[:, doubtful]
-            regression = self.inverse @ columns  # of the doubtful columns on the firm ones
-            left = removed[:, doubtful] - removed @ regression
-            complement = columns[doubtful] - columns.T @ regression  # Schur's
-            matrices = complement - left[:, :, None] * (left / rests[:, None])[:, None, :]
-            damping = np.broadcast_to(DAMPING * columns[doubtful].diagonal(), left.shape)
-            own_slopes = self._slopes_after(removed, slopes, steps)[:, doubtful]
-            minima = minimise(
-                MatrixHessians(damping, matrices), beta[:, doubtful], own_slopes, l1[:, doubtful]
-            )
-            moves = np.where(minima.is_found[:, None], minima.beta - beta[:, doubtful], np.nan)
-            steps += solved * (row_dots(left, moves) / rests)[:, None] - moves @ regression.T
-            steps[:, doubtful] = moves
-        is_wrong = (beta + steps) * self.signs < 0
-        if (is_zero := ~(self.is_firm | self.is_doubtful)).any():
-            after = self._slopes_after(removed, slopes, steps)
-            is_wrong |= (np.abs(after) > l1 * (1 + SLACK)) & is_zero
+            rows = self.hessian[doubtful]
+            regression = rows @ self.inverse  # of the doubtful columns on the firm ones
+            left = removed[doubtful] - regression @ removed
+            complement = rows[:, doubtful] - regression @ rows.T  # Schur's
+            matrices = complement - left.T[:, :, None] * (left / rests).T[:, None, :]
+            damping = np.broadcast_to(DAMPING * rows[:, doubtful].diagonal(), left.T.shape)
+            start, own = beta[doubtful].T, self._slopes_after(doubtful, removed, slopes, steps).T
+            minima = minimise(MatrixHessians(damping, matrices), start, own, l1[doubtful].T)
+            moves = np.where(minima.is_found, (minima.beta - start).T, np.nan)
+            steps += solved * (column_dots(left, moves) / rests) - regression.T @ moves
+            steps[doubtful] = moves
+        is_wrong = (beta + steps) * signs < 0 if signs.any() else np.zeros(beta.shape, dtype=bool)
+        if len(zeros := np.flatnonzero(~(self.face | self.is_doubtful))):
+            after = self._slopes_after(zeros, removed, slopes, steps)
+            is_wrong[zeros] = np.abs(after) > l1[zeros] * (1 + SLACK)
         return steps, is_wrong
 
-    def _slopes_after(self, removed: Floats, slopes: Floats, steps: Floats) -> Floats:
-        return slopes - steps @ self.hessian + removed * row_dots(removed, steps)[:, None]
+    def _slopes_after(
+        self, columns: Ints, removed: Floats, slopes: Floats, steps: Floats
+    ) -> Floats:
+        changes = self.hessian[columns] @ steps - removed[columns] * column_dots(removed, steps)
+        return slopes[columns] - changes
+
+
+class Downdates:
+    """For one block of folds. It remembers which of them have changed a sign, and where."""
+
+    def __init__(self, plain: Elimination, removed: Floats) -> None:
+        """Fold ``k`` has the Hessian less the outer product of ``removed[:, k]``."""
+        self._plain, self._general, self._removed = plain, plain, removed
+        self._has_changed = np.zeros(removed.shape[1], dtype=bool)
+
+    def steps(self, folds: Ints, beta: Floats, slopes: Floats, l1: Floats) -> Floats:
+        """To the minimum of each of these folds' quadratics. NaN where that was not found."""
+        arrays, has_changed = (of_folds(self._removed, folds), beta, slopes, l1), self._has_changed
+        steps, is_wrong = self._plain.steps(*arrays)
+        is_wrong &= ~has_changed[folds]  # those stand outside the plain face, so this says nothing
+        has_changed[folds] |= is_wrong.any(axis=0)
+        left = np.flatnonzero(has_changed[folds])
+        while len(left):
+            self._general = self._general.doubting(np.asarray(is_wrong.any(axis=1)))
+            steps[:, left], is_wrong = self._general.steps(*(of_folds(own, left) for own in arrays))
+            left = left[is_wrong.any(axis=0)]
+        return steps
 
 
 def _inverse_on(hessian: Floats, face: Bools) -> Floats:

@@ -11,7 +11,8 @@ import numpy as np
 
 from cvglm._common.arrays import TILE, Floats, Ints, chunks
 from cvglm._families import Family
-from cvglm._glm.linalg import gram, quadratic_forms, row_dots
+from cvglm._glm.linalg import gram
+from cvglm._glm.penalised.downdate import column_dots
 from cvglm._glm.penalised.sums import weighted_scores
 from cvglm._glm.shortcuts.monomials import multiplicities, pair_products
 from cvglm._glm.shortcuts.taylor import expand
@@ -22,7 +23,11 @@ _WORK_OF_A_LINK = 150  # in floating-point operations that a matrix product does
 
 @dataclass(frozen=True)
 class Neighbourhood:
-    """The fit on all rows. A fold is the row that it leaves out, and its displacement from here."""
+    """The fit on all rows.
+
+    Folds are given by the ``rows`` that they leave out, those rows' ``own`` columns of ``Z``, and
+    their displacements ``D`` from here. The last two are (p, B), as are the slopes.
+    """
 
     family: Family
     Z: Floats  # (p, n)
@@ -51,11 +56,14 @@ class Neighbourhood:
     def linear_range(self) -> Floats:
         return np.abs(self.family.linear_range(self.eta))
 
-    def first_order(self, rows: Ints, D: Floats) -> Floats:
-        """(B, p), without the penalty. It is exact for a linear model."""
-        (score, curvature), own = self.derivatives, self.Z.T[rows]
-        left_out = score[rows] - curvature[rows] * row_dots(own, D)
-        return self._slopes - D @ self.hessian - own * left_out[:, None]
+    def first_order(self, rows: Ints, own: Floats, D: Floats) -> Floats:
+        """The slopes, without the penalty. This is exact for a linear model."""
+        score, curvature = self.derivatives
+        if not D.any():
+            return self._slopes[:, None] - own * score[rows]
+        slopes = own * (curvature[rows] * column_dots(own, D) - score[rows])
+        slopes -= self.hessian @ D
+        return np.add(slopes, self._slopes[:, None], out=slopes)
 
     @property
     def is_worth_expanding(self) -> bool:
@@ -83,23 +91,21 @@ class Neighbourhood:
     def _rows_at_once(self) -> int:
         return max(64, 2 * TILE // len(self.Z) ** 2)
 
-    def second_order(self, rows: Ints, D: Floats) -> Floats:
-        (quadratic, _, tensor), own = self._expansion, self.Z.T[rows]
-        slopes = self.first_order(rows, D)
-        slopes -= own * (quadratic[rows] * row_dots(own, D) ** 2)[:, None]
-        columns = np.ascontiguousarray(D.T)
+    def second_order(self, rows: Ints, own: Floats, D: Floats) -> Floats:
+        (quadratic, _, tensor), slopes = self._expansion, self.first_order(rows, own, D)
+        slopes -= own * (quadratic[rows] * column_dots(own, D) ** 2)
         for part in chunks(len(rows), self._rows_at_once):
-            slopes[part] += pair_products(columns[:, part]).T @ tensor
+            slopes[:, part] += tensor.T @ pair_products(D[:, part])
         return slopes
 
     def remainder_matrix(self, squared_norms: Floats) -> Floats:
         """``M``: the remainder is no longer than ``d`` times ``d @ M @ d``, when whitened."""
         return gram(self.Z.T, self._expansion[1] * squared_norms)
 
-    def exact(self, rows: Ints, D: Floats) -> Floats:
-        slopes, used = np.zeros(D.shape), np.flatnonzero(D.any(axis=0))
-        moves = np.hstack([D[:, used], np.ones((len(D), 1))])
-        for part in chunks(len(self.y), TILE // min(len(rows), _FOLDS_PER_PASS)):
+    def exact(self, rows: Ints, own: Floats, D: Floats) -> Floats:
+        slopes, used = np.zeros(D.shape[::-1]), np.flatnonzero(D.any(axis=1))
+        moves = np.column_stack([D[used].T, np.ones(len(rows))])
+        for part in chunks(len(self.y), TILE // 2 // min(len(rows), _FOLDS_PER_PASS)):
             y, weights = self.y[part], self.weights[part]
             Z, weighted = np.vstack([self.Z[used, part], self.eta[part]]), self.Z[:, part] * weights
             for block in chunks(len(rows), _FOLDS_PER_PASS):
@@ -112,9 +118,4 @@ class Neighbourhood:
                 folds = np.flatnonzero((places >= 0) & (places < len(y)))
                 scores[folds, places[folds]] = 0
                 slopes[block] += scores @ weighted.T
-        return slopes
-
-
-def lengths(D: Floats, hessian: Floats) -> Floats:
-    """Of each displacement, in the coordinates where the Hessian is the identity."""
-    return np.sqrt(np.abs(quadratic_forms(D, hessian)))
+        return np.ascontiguousarray(slopes.T)

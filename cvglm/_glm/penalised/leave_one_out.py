@@ -5,54 +5,69 @@ column. It steps on expanded slopes, and then on exact ones unless a bound shows
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from cvglm._common.arrays import TILE, Bools, Floats, Ints, chunks
 from cvglm._common.workers import Stage, Workers
-from cvglm._glm.linalg import quadratic_forms
 from cvglm._glm.penalised.centred import Centred
-from cvglm._glm.penalised.downdate import Downdates
-from cvglm._glm.penalised.expansion import Neighbourhood, lengths
-from cvglm._glm.penalised.hessians import DAMPING
+from cvglm._glm.penalised.downdate import Downdates, column_dots, of_folds
+from cvglm._glm.penalised.expansion import Neighbourhood
 from cvglm._glm.penalised.net import EXCLUDED, ElasticNet, Strengths, means_and_spreads
-from cvglm._glm.penalised.ties import NULL_EIGENVALUE
 from cvglm._glm.penalised.together import RATIO_MARGIN, have_usual_sizes, tolerance
+from cvglm._glm.penalised.whitened import Whitened
 from cvglm._glm.shortcuts.taylor import BOUND_TOLERANCE, RANGE
 
 # A fold must keep this share of each column's variance, and of the Hessian in every direction.
 # Otherwise what is left by subtracting its row has few digits, or its solutions may differ.
 _LEAST_SHARE = 1e-3
 _MOST_STEPS = 15
+_FEWEST_IN_BLOCK = 256
 
-Slopes = Callable[[Ints, Floats], Floats]
+Slopes = Callable[[Ints, Floats, Floats], Floats]
+
+
+class _Block(NamedTuple):
+    """Some folds, with what does not change with lambda."""
+
+    rows: Ints  # (B,): that they leave out
+    Z: Floats  # (p, B) as are the next two: those rows
+    l1: Floats  # at a lambda of 1
+    l2: Floats
+
+    def of(self, folds: Ints) -> "_Block":
+        return _Block(*(of_folds(own, folds) for own in self))
 
 
 class LeaveOneOut:
     def __init__(self, design: Centred, net: ElasticNet, aliased: Ints, rows: Ints) -> None:
         """``rows`` are those that the folds leave out."""
-        problem = design.problem
-        self.design, self.rows, self.weights = design, rows, problem.weights / problem.weights.sum()
-        spreads, is_sound = self._spreads(design.Z.T, is_centred=True)
+        problem, self._design, self._rows = design.problem, design, rows
+        self._weights = problem.weights / problem.weights.sum()
+        spreads, self._is_sound = self._spreads(design.Z.T, is_centred=True)
         response = np.ones((len(rows), 1))
         if problem.family.is_linear:
             residuals = (problem.y - design.offset)[:, None]
             response, keeps = self._spreads(residuals, is_centred=problem.intercept is not None)
-            is_sound &= keeps
-        self.is_sound = is_sound
-        self.strengths = net.strengths(spreads, response).times(1 - self.weights[rows, None])
-        self.strengths.l1[:, aliased] = EXCLUDED
+            self._is_sound &= keeps
+        self._parts = list(chunks(len(rows), max(_FEWEST_IN_BLOCK, TILE // 2 // len(design.Z))))
+        self._blocks = []
+        for part in self._parts:
+            totals = 1 - self._weights[rows[part], None]
+            own = net.strengths(spreads[part], response[part]).times(totals)
+            own.l1[:, aliased] = EXCLUDED
+            Z = design.Z.take(rows[part], axis=1)
+            self._blocks.append(_Block(rows[part], Z, own.l1.T.copy(), own.l2.T.copy()))
 
     def _spreads(self, X: Floats, *, is_centred: bool) -> tuple[Floats, Bools]:
         """(B, columns): the standard deviations without each row, and whether they are sound."""
-        means, spreads = means_and_spreads(X, self.weights)
-        shares = self.weights[self.rows, None]
+        means, spreads = means_and_spreads(X, self._weights)
+        shares = self._weights[self._rows, None]
         if is_centred:
-            squares, lost = spreads**2, shares / (1 - shares) * (X[self.rows] - means) ** 2
+            squares, lost = spreads**2, shares / (1 - shares) * (X[self._rows] - means) ** 2
         else:
-            squares, lost = spreads**2 + means**2, shares * X[self.rows] ** 2
+            squares, lost = spreads**2 + means**2, shares * X[self._rows] ** 2
         lost[:, squares == 0] = 0
         is_sound = np.all(lost <= (1 - _LEAST_SHARE) * squares, axis=1)
         is_sound &= have_usual_sizes(spreads[None])
@@ -62,95 +77,30 @@ class LeaveOneOut:
         self, lam: float, beta: Floats, whole: Strengths, workers: Workers
     ) -> tuple[Floats, Bools]:
         """(B, p) coefficients, and which are certified. ``beta`` and ``whole`` are on all rows."""
-        design, problem = self.design, self.design.problem
+        design, problem = self._design, self._design.problem
         eta = beta @ design.Z + design.offset
-        near = Neighbourhood(problem.family, design.Z, problem.y, self.weights, eta)
-        anchor = _Anchor(near, beta, whole)
-        fits, is_solved = np.empty((len(self.rows), len(beta))), np.zeros(len(self.rows), bool)
-        fits[:] = beta
-        if np.isfinite(near.hessian).all():
-            is_left_out = self.weights[self.rows] > 0  # without a weightless row, nothing changes
-            is_solved[~is_left_out] = True
-            is_tame = anchor.leverages[self.rows] < 1 - _LEAST_SHARE
-            wanted = np.flatnonzero(is_left_out & is_tame & self.is_sound)
-            blocks = [wanted[part] for part in chunks(len(wanted), max(256, TILE // len(beta)))]
-            answers = workers.map(_solve_block, (self, anchor, lam), blocks, Stage.MOMENTS)
-            for block, answer in zip(blocks, answers, strict=True):
-                fits[block], is_solved[block] = answer
-        return fits, is_solved
+        near = Neighbourhood(problem.family, design.Z, problem.y, self._weights, eta)
+        anchor, fits = Whitened(near, beta, whole), np.empty((len(beta), len(self._rows)))
+        fits[:] = beta[:, None]
+        is_solved = self._weights[self._rows] == 0  # without a weightless row, nothing changes
+        if not (self._is_sound.any() and np.isfinite(near.hessian).all()):
+            return fits.T, is_solved
+        is_wanted = ~is_solved & self._is_sound & (anchor.leverages[self._rows] < 1 - _LEAST_SHARE)
+        places = [np.flatnonzero(is_wanted[part]) for part in self._parts]
+        tasks = [block.of(own) for block, own in zip(self._blocks, places, strict=True)]
+        answers = workers.map(_solve_block, (anchor, lam), tasks, Stage.MOMENTS)
+        for part, own, answer in zip(self._parts, places, answers, strict=True):
+            where = part if len(own) == part.stop - part.start else own + part.start
+            fits[:, where], is_solved[where] = answer
+        return fits.T, is_solved
 
 
-@dataclass(frozen=True)
-class _Anchor:
-    near: Neighbourhood
-    beta: Floats
-    strengths: Strengths
-
-    @cached_property
-    def hessian(self) -> Floats:
-        return self.near.hessian + np.diag(self.strengths.l2)
-
-    @cached_property
-    def _spectrum(self) -> tuple[Floats, Floats]:
-        """The eigenvalues on the columns that any fold may use, and a root of the inverse."""
-        is_usable = ~self.strengths.is_excluded
-        scales = is_usable / np.sqrt(self.hessian.diagonal() + 1e-200)
-        values, vectors = np.linalg.eigh(self.hessian * scales * scales[:, None])
-        return values, scales[:, None] * vectors / np.sqrt(np.abs(values) + DAMPING)
-
-    @cached_property
-    def least_rate(self) -> float:
-        """The share of a step that the damping may hold back."""
-        values = self._spectrum[0]
-        return DAMPING / values[values > NULL_EIGENVALUE * len(values)].min(initial=1.0)
-
-    @cached_property
-    def inverse_diagonal(self) -> Floats:
-        return np.square(self._spectrum[1]).sum(axis=1)
-
-    @cached_property
-    def squared_norms(self) -> Floats:
-        """(n,): of the whitened rows."""
-        Z, root = self.near.Z, self._spectrum[1]
-        parts = (np.square(root.T @ Z[:, rows]).sum(axis=0) for rows in chunks(Z.shape[1]))
-        return np.concatenate(list(parts))
-
-    @cached_property
-    def leverages(self) -> Floats:
-        return self.near.derivatives[1] * self.squared_norms
-
-    @cached_property
-    def sensitivities(self) -> Floats:
-        """(n,): how many linear ranges a displacement of length one can move each predictor.
-
-        A linear model has no range of its own, so it takes the size of its residuals.
-        """
-        near = self.near
-        if not near.family.is_linear:
-            return np.sqrt(self.squared_norms) / near.linear_range
-        size = np.abs(near.derivatives[0]).sum()
-        return np.sqrt(self.squared_norms) / (min(size, 1.0) or 1.0)
-
-    @cached_property
-    def most_sensitive(self) -> float:
-        return float(self.sensitivities[self.near.weights > 0].max())
-
-    @cached_property
-    def remainder(self) -> Floats:
-        return self.near.remainder_matrix(self.squared_norms)
-
-
-def _solve_block(shared: tuple[LeaveOneOut, _Anchor, float], block: Ints) -> tuple[Floats, Bools]:
-    solver, anchor, lam = shared
-    folds, near = (
-        _Folds(anchor, solver.rows[block], solver.strengths[block].times(lam)),
-        anchor.near,
-    )
-    every = np.arange(len(block))
-    if near.family.is_linear:
+def _solve_block(shared: tuple[Whitened, float], block: _Block) -> tuple[Floats, Bools]:
+    folds, near = _Folds(*shared, block), shared[0].near
+    every, is_solved = np.arange(len(block.rows)), np.zeros(len(block.rows), dtype=bool)
+    if near.family.is_linear or not len(every):
         return folds.beta, folds.converge(near.first_order, every)
     folds.step(near.first_order, every)
-    is_solved = np.zeros(len(block), dtype=bool)
     if near.is_worth_expanding:
         folds.step(near.second_order, every)
         if (is_near := folds.is_within_bound()).any():
@@ -159,43 +109,44 @@ def _solve_block(shared: tuple[LeaveOneOut, _Anchor, float], block: Ints) -> tup
 
 
 class _Folds:
-    """A block of folds on their way from the fit on all rows."""
+    """A block of folds on their way from the fit on all rows. ``beta`` is (p, B)."""
 
-    def __init__(self, anchor: _Anchor, rows: Ints, strengths: Strengths) -> None:
-        near, whole = anchor.near, anchor.strengths
-        self._anchor, self._rows, self._strengths = anchor, rows, strengths
-        self.beta = np.tile(anchor.beta, (len(rows), 1))
-        removed = near.Z.T[rows] * np.sqrt(near.derivatives[1][rows, None])
-        face, signs = (anchor.beta != 0) | (whole.l1 == 0), np.sign(anchor.beta) * (whole.l1 > 0)
-        self._downdates = Downdates(anchor.hessian, face, signs, removed)
+    def __init__(self, anchor: Whitened, lam: float, block: _Block) -> None:
+        rows, ridges = block.rows, anchor.strengths.l2[:, None]
+        self._anchor, self._rows, self._has_ridge = anchor, rows, bool(ridges.any())
+        l2 = lam * block.l2 if self._has_ridge else block.l2
+        self._block = block._replace(l1=np.minimum(lam * block.l1, EXCLUDED), l2=l2)
+        self.beta = np.repeat(anchor.beta[:, None], len(rows), axis=1)
+        removed = block.Z * np.sqrt(anchor.near.derivatives[1][rows])
+        self._downdates = Downdates(anchor.elimination, removed)
         self._rests = 1 - anchor.leverages[rows]
         # How far the Hessian that the steps use is from a fold's own, apart from its displacement.
         self._mismatches = np.full(len(rows), anchor.least_rate)
-        if whole.l2.any():
-            gaps = np.abs(strengths.l2 - whole.l2)
-            largest = (gaps / np.where(whole.l2 > 0, whole.l2, np.inf)).max(axis=1)
-            self._mismatches += np.minimum(largest, gaps @ anchor.inverse_diagonal)
+        if self._has_ridge:
+            gaps = np.abs(l2 - ridges)
+            largest = (gaps / np.where(ridges > 0, ridges, np.inf)).max(axis=0)
+            self._mismatches += np.minimum(largest, anchor.inverse_diagonal @ gaps)
 
     def step(self, slopes_of: Slopes, folds: Ints) -> Floats:
-        """Take one step, and give its length."""
-        own = slice(None) if len(folds) == len(self._rows) else folds
-        beta, strengths = self.beta[own], self._strengths[own]
-        slopes = slopes_of(self._rows[own], beta - self._anchor.beta) - strengths.l2 * beta
-        steps = self._downdates.steps(folds, beta, slopes, strengths.l1)
-        self.beta[own] += steps
-        return lengths(steps, self._anchor.hessian)
+        """Take one step, and give it."""
+        beta, own = of_folds(self.beta, folds), self._block.of(folds)
+        slopes = slopes_of(own.rows, own.Z, beta - self._anchor.beta[:, None])
+        if self._has_ridge:
+            slopes -= own.l2 * beta
+        steps = self._downdates.steps(folds, beta, slopes, own.l1)
+        self.beta[:, slice(None) if beta is self.beta else folds] += steps
+        return steps
 
     def converge(self, slopes_of: Slopes, folds: Ints) -> Bools:
         """(B,): those of ``folds`` whose left-out row has under the tolerance still to move."""
         anchor, is_solved = self._anchor, np.zeros(len(self._rows), dtype=bool)
-        last = np.zeros(len(folds))
-        allowed = tolerance(anchor.near.family, len(anchor.near.y))
+        last, allowed = np.zeros(len(folds)), tolerance(anchor.near.family, len(anchor.near.y))
         for _ in range(_MOST_STEPS):
             if not len(folds):
                 break
-            sizes, rates = self.step(slopes_of, folds), self._mismatches[folds]
+            sizes, rates = anchor.lengths(self.step(slopes_of, folds)), self._mismatches[folds]
             if not anchor.near.family.is_linear:  # a row's curvature changes by about its move
-                moved = lengths(self.beta[folds] - anchor.beta, anchor.hessian)
+                moved = anchor.lengths(of_folds(self.beta, folds) - anchor.beta[:, None])
                 rates = rates + moved * anchor.most_sensitive
             rates = np.fmin(rates / self._rests[folds], RATIO_MARGIN * sizes / last)
             moves = sizes * anchor.sensitivities[self._rows[folds]]
@@ -208,7 +159,7 @@ class _Folds:
     def is_within_bound(self) -> Bools:
         """(B,): whether what the expansion leaves out cannot show at the left-out row."""
         anchor = self._anchor
-        D = self.beta - anchor.beta
-        sizes = lengths(D, anchor.hessian)
-        bounds = anchor.sensitivities[self._rows] * sizes * quadratic_forms(D, anchor.remainder)
+        D = self.beta - anchor.beta[:, None]
+        sizes = anchor.lengths(D)
+        bounds = anchor.sensitivities[self._rows] * sizes * column_dots(D, anchor.remainder @ D)
         return (bounds < BOUND_TOLERANCE * self._rests) & (sizes * anchor.most_sensitive < RANGE)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from cvglm._common.arrays import Floats
 from cvglm._glm.penalised.net import means_and_spreads
+from cvglm._results.plots.candidates import add_legend
 from cvglm._results.plots.canvas import GREEN, GREY, ORANGE, SMALL, axes, plain_text
 from cvglm._results.plots.sweep import Sweep, plot_sweep, use_log_scale
 from cvglm._validation.comparing_lambdas import PathRanking
@@ -21,6 +22,8 @@ _MOST_NAMED = 7  # the largest get a name and a colour; the next of the default 
 def plot_path_errors(ranking: PathRanking, coefficients: pd.DataFrame, ax: "Axes | None") -> "Axes":
     sweep = Sweep("Lambda", {label: label for label in ranking.raws}, is_logarithmic=True)
     ax = plot_sweep(ranking, sweep, ax)
+    # The curve may be anywhere in the axes, and a legend's marker beside it would read as data.
+    add_legend(ax, ncols=4, loc="upper center", bbox_to_anchor=(0.5, -0.15), columnspacing=1)
     _add_counts(ax, _penalised(ranking, coefficients))
     return ax
 
