@@ -98,6 +98,16 @@ def test_holdout_keeps_groups_whole_and_strata_even():
     assert (abs(even.groupby("fold")["observed"].sum() - data.y.sum() / 3) < 1).all()
 
 
+def test_one_split_counts_its_groups_although_the_training_rows_come_first():
+    data = simulate(np.random.default_rng(0), "gaussian", 300).assign(site=np.arange(300) % 20)
+    data = data.assign(trains=data.site < 10, y=data.y + 3 * np.sin(data.site))
+    expected = cv_glm(data, "y ~ a", folds=Holdout("trains"), groups="site")
+    stacked = data.sort_values("trains", ascending=False, kind="stable")
+    for folds in (Holdout("trains"), [(range(150), range(150, 300))]):
+        result = cv_glm(stacked, "y ~ a", folds=folds, groups="site")
+        assert (result.se, *result.ci()) == pytest.approx((expected.se, *expected.ci()))
+
+
 SPLITTERS = [
     sk.ShuffleSplit(5, random_state=0),
     sk.ShuffleSplit(5, train_size=0.3, test_size=0.1, random_state=0),

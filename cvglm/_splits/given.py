@@ -44,7 +44,7 @@ class ForeignSplitter(Splitter):
             raise
         except (ValueError, IndexError, TypeError) as error:
             raise CVGLMError(f"{name} cannot split the {n:,} complete rows: {error}") from error
-        return _arranged(splits, n)
+        return _arranged(splits, sample)
 
 
 def _plain_labels(sample: Sample) -> Any:
@@ -68,7 +68,7 @@ class Pairs(Splitter):
     def split(self, request: Request) -> list[Splits]:
         positions = request.sample.positions
         if positions is None:
-            return _arranged(self.splits, self.n)
+            return _arranged(self.splits, request.sample)
         kept = []
         for number, split in enumerate(self.splits, 1):
             is_held_out = np.zeros(self.n, dtype=bool)
@@ -76,7 +76,7 @@ class Pairs(Splitter):
             if is_held_out[positions].any():
                 counts = split.counts(self.n)[positions]
                 kept.append(_checked(counts, np.flatnonzero(is_held_out[positions]), number))
-        return _arranged(kept, len(positions))
+        return _arranged(kept, request.sample)
 
 
 def _read_pairs(pairs: Iterable[Any], n: int) -> Iterator[Split]:
@@ -134,8 +134,9 @@ def _refuse_long_list(count: int, n: int) -> None:
         )
 
 
-def _arranged(splits: list[Split], n: int) -> list[Splits]:
+def _arranged(splits: list[Split], sample: Sample) -> list[Splits]:
     """The splits in the most structured form that they fit, which is also the quickest."""
+    n = sample.n
     if not splits:
         raise CVGLMError(
             "folds gives no split with a complete row to test on. If it is a generator, it may "
@@ -147,9 +148,10 @@ def _arranged(splits: list[Split], n: int) -> list[Splits]:
     starts, stops, is_whole = spans.T
     test_starts = np.array([split.held_out[0] for split in splits])
     test_stops = np.array([split.held_out[-1] + 1 for split in splits])
-    listing = Listed(n, splits, is_forward=bool(np.all(stops <= test_starts)))
+    is_forward = sample.may_follow_time(len(splits)) and bool(np.all(stops <= test_starts))
+    listing = Listed(n, splits, is_forward=is_forward)
     if (
-        listing.time_of_row is not None
+        is_forward
         and is_whole.all()
         and np.all(np.diff(spans[:, :2], axis=0) >= 0)
         and np.array_equal(test_stops - test_starts, listing.held_out_sizes)

@@ -83,7 +83,7 @@ class Holdout(Splitter):
     def split(self, request: Request) -> list[Splits]:
         sample, stream = request.sample, request.stream
         if stream is None:
-            return [_from_mask(sample.labels[_MASK])]
+            return [_from_mask(sample)]
         total, size = sample.group_count, self._size(sample)
         if not 0 < size < total:
             raise CVGLMError(
@@ -107,7 +107,8 @@ class Holdout(Splitter):
         return replace(self, train=self._size(sample) / sample.group_count)
 
 
-def _from_mask(mask: Factor) -> Listed:
+def _from_mask(sample: Sample) -> Listed:
+    mask = sample.labels[_MASK]
     trains = mask.by_level([bool(level) for level in mask.levels], False)
     if trains.all() or not trains.any():
         raise CVGLMError(
@@ -115,7 +116,8 @@ def _from_mask(mask: Factor) -> Listed:
             "and some to test on."
         )
     held_out = np.flatnonzero(~trains)
-    return Listed(len(trains), [Split(held_out)], is_forward=held_out[0] == trains.sum())
+    is_forward = sample.may_follow_time(1) and held_out[0] == trains.sum()
+    return Listed(sample.n, [Split(held_out)], is_forward=is_forward)
 
 
 def _draw_test_rows(sample: Sample, stream: RRandom, size: int) -> Ints:

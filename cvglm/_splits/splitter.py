@@ -44,6 +44,14 @@ class Sample:
     def group_noun(self) -> str:
         return "groups" if "groups" in self.labels else "complete rows"
 
+    def may_follow_time(self, split_count: int) -> bool:
+        """Whether given splits, if their training rows all come first, are in time order.
+
+        One split of whole groups is a table of training groups with the test groups stacked under
+        it. Its standard error must count those groups, however their rows are ordered.
+        """
+        return split_count > 1 or self.groups is None
+
     def on_rows(self, rows: Bools | Ints) -> "Sample":
         """These rows, each of which must have all its labels."""
         sample = self
