@@ -43,6 +43,22 @@ def test_strata_are_spread_evenly(data):
     assert np.ptp(counts.sum(axis=1)) == 1
 
 
+@pytest.mark.parametrize("kind", ["int64", "datetime64[s]"])
+def test_strata_that_differ_in_every_row_are_deciles_however_they_are_stored(data, kind):
+    price = np.random.default_rng(1).permutation(len(data))
+    found, expected = (
+        cv_glm(data, "y ~ a", K=4, seed=1, repeats=2, strata=price.astype(own)).folds
+        for own in (kind, float)
+    )
+    assert found.equals(expected) and not found[1].equals(found[2])
+
+
+def test_integer_labels_stay_strata(data):
+    pair = np.arange(len(data)) // 2
+    folds = cv_glm(data, "y ~ a", K=2, seed=1, strata=pair).folds
+    assert (folds.groupby(pair).nunique() == 2).all()
+
+
 @pytest.mark.parametrize("options", [{}, {"K": 4, "seed": 1}, {"K": 4, "seed": 1, "strata": "y"}])
 def test_groups_stay_whole(data, options):
     result = assert_auto_is_naive(data, "y ~ a", "binomial", groups="team", **options)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cvglm._common.arguments import whole_number
-from cvglm._data.columns import Factor, as_factor
+from cvglm._data.columns import Factor, as_factor, numbers
 from cvglm._data.frame import Frame
 from cvglm._splits.folds import LabelledFolds, LeaveOneOut, RandomFolds
 from cvglm._splits.given import ForeignSplitter, Pairs
@@ -18,7 +18,7 @@ from cvglm._splits.scheme import Scheme, Seed
 from cvglm._splits.splitter import Sample, Splitter
 from cvglm.exceptions import CVGLMError
 
-_MOST_NUMERIC_STRATA = 20  # a numeric column with more values is stratified by decile
+_MOST_NUMERIC_STRATA = 20  # a quantity with more values is cut into deciles
 
 
 def read_scheme(
@@ -105,11 +105,15 @@ def columns_of_scheme(scheme: Scheme, folds: Any, groups: Any) -> list[str]:
 
 
 def _strata(column: Any) -> Factor:
+    """Each label, or the deciles of a quantity.
+
+    Integers and dates may be labels, such as sites or days, unless most rows have their own. Strata
+    of one row would be dealt out in the order of their values, and every seed would give one draw.
+    """
     factor = as_factor(column)
-    if (
-        isinstance(column, np.ndarray)
-        and column.dtype.kind == "f"
-        and len(factor.levels) > _MOST_NUMERIC_STRATA
-    ):
-        return as_factor(pd.qcut(column, 10, labels=False, duplicates="drop"))
+    if isinstance(column, Factor) or len(factor.levels) <= _MOST_NUMERIC_STRATA:
+        return factor
+    is_float = isinstance(column, np.ndarray) and column.dtype.kind == "f"
+    if is_float or 2 * len(factor.levels) > len(factor.codes):
+        return as_factor(pd.qcut(numbers(column), 10, labels=False, duplicates="drop"))
     return factor
