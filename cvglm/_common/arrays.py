@@ -20,6 +20,11 @@ def chunks(length: int, size: int = TILE // 8) -> Iterator[slice]:
     return (slice(start, min(start + size, length)) for start in range(0, length, size))
 
 
+def even_chunks(length: int, most: int) -> Iterator[slice]:
+    """The same, as few as have at most ``most`` each, and all about equally long."""
+    return chunks(length, -(-length // max(-(-length // most), 1)))
+
+
 def order_by_class(classes: Ints, count: int) -> Ints:
     """Places sorted by their class, from 0 to ``count - 1``, and in order within each."""
     narrow = classes.astype(np.int16) if count < 2**15 else classes

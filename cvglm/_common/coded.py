@@ -44,6 +44,13 @@ class Block:
         padded = np.concatenate([by_column, np.zeros((1, *by_column.shape[1:]), by_column.dtype)])
         return padded.take(self.codes, axis=0, mode="clip")  # clipping skips the range check
 
+    @cached_property
+    def entries(self) -> tuple[Ints, Floats | None]:
+        """(n,) each: a column of the matrix for each row, and its value unless that is always 1."""
+        is_present = self.codes < self.width
+        values = self.values if is_present.all() else self.scaled(is_present * 1.0)
+        return self.spread(self.columns), values
+
     def renumbered(self, kept: Ints, columns: Ints) -> "Block":
         """Only its ``kept`` columns, at these new places."""
         if len(kept) == self.width:
@@ -95,18 +102,19 @@ class CodedMatrix:
     def __matmul__(self, coefficients: Floats) -> Floats:
         """(n,) from (p,), or (n, k) from (p, k)."""
         product = self.dense @ coefficients[self.dense_columns]
-        if coefficients.ndim > 1:
-            product += self._sparse_blocks @ coefficients
-            return product
         for block in self.blocks:
-            product += block.scaled(block.spread(coefficients[block.columns]))
+            if coefficients.ndim == 1:
+                product += block.scaled(block.spread(coefficients[block.columns]))
+                continue
+            places, values = block.entries
+            taken = coefficients.take(places, axis=0, mode="clip")
+            product += taken if values is None else np.multiply(taken, values[:, None], out=taken)
         return product
 
     @property
     def T(self) -> "_Transposed":
         return _Transposed(self)
 
-    @cached_property
     def _sparse_blocks(self) -> Any:
         """The blocks alone, as a sparse (n, p) array of scipy's."""
         from scipy.sparse import csr_array
@@ -114,20 +122,20 @@ class CodedMatrix:
         n, count = len(self), len(self.blocks)
         places, values = np.empty((n, count), dtype=int), np.empty((n, count))
         for own, block in enumerate(self.blocks):
-            places[:, own] = block.spread(block.columns)
-            values[:, own] = block.scaled(block.spread(np.ones(block.width)))
+            places[:, own], entries = block.entries
+            values[:, own] = 1 if entries is None else entries
         return csr_array((values.ravel(), places.ravel(), count * np.arange(n + 1)), self.shape)
 
     @cached_property
     def _transposed_blocks(self) -> Any:
-        return self._sparse_blocks.T
+        return self._sparse_blocks().T
 
     def sparse(self) -> Any:
         """The whole matrix as a sparse array of scipy's."""
         from scipy.sparse import csr_array, identity
 
         placed = csr_array(identity(self.shape[1]))[self.dense_columns]
-        return self._sparse_blocks + csr_array(self.dense) @ placed
+        return self._sparse_blocks() + csr_array(self.dense) @ placed
 
     def take_columns(self, columns: Ints) -> Floats:
         """(n, len(columns)): as an array in column order."""

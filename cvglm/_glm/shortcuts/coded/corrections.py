@@ -8,6 +8,7 @@ import numpy as np
 from cvglm._common.arrays import TILE, Floats, chunks
 from cvglm._glm.linalg import quadratic_forms, row_norms
 from cvglm._glm.shortcuts.coded.anchor import CodedAnchor
+from cvglm._glm.shortcuts.coded.levels import Membership
 from cvglm._glm.shortcuts.monomials import monomial_count, multiplicities, pair_products
 from cvglm._glm.shortcuts.taylor import RANGE, expand_scores
 
@@ -35,13 +36,14 @@ class Corrections:
     radius: float  # the longest common coordinates for which the bounds hold
 
     @classmethod
-    def of(cls, anchor: CodedAnchor, fold_count: int) -> "Corrections":
+    def of(cls, membership: Membership, fold_count: int) -> "Corrections":
+        anchor = membership.anchor
         expansion, n, r = expand_scores(anchor, degree=2), len(anchor.y), anchor.common_count
         quadratic, remainder = expansion.coefficients[2].copy(), expansion.remainder.copy()
         is_cheaper = r**3 * (2 * fold_count + n) < _ELEMENTS_PER_PAIR * fold_count * n
         tensor = Tensor.of(anchor, quadratic) if is_cheaper and r**3 <= _LARGEST_TENSOR else None
         pulls = np.abs(anchor.own * quadratic)
-        following = anchor.level_sums(pulls * anchor.common_squares)
+        following = anchor.levels.spread(membership.largest_eigenvalues(pulls))
         weights = remainder * anchor.common_squares, pulls * following
         first, second = (anchor.whitened_gram(own).corner for own in weights)
         radius = RANGE / anchor.common_sensitivity

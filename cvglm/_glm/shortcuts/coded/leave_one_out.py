@@ -73,7 +73,7 @@ def solve_leave_one_out(
         eta, corrections = anchor.eta[rows] + anchor.squared_norms[rows] * multiples, None
         responses, is_expanded = np.zeros(count), solved
     else:
-        corrections = Corrections.of(anchor, count)
+        corrections = Corrections.of(membership, count)
         job = _Job(membership, corrections, emptying_moves(anchor))
         by_pairs = job.needs_pairs(rows, multiples, 1 / remaining)
         errors, own_errors, moves, responses = np.zeros((4, count))

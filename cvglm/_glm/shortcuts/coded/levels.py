@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from cvglm._common.arrays import TILE, Floats, Ints, chunks, order_by_class
+from cvglm._common.arrays import TILE, Floats, Ints, even_chunks, order_by_class
 from cvglm._glm.shortcuts.coded.anchor import CodedAnchor
 
 _MOST_PAIRS = 2 * TILE  # of a fold and a row of its level, which then stay in the cache
+_MOST_ROWS = TILE // 4  # in a set of several levels
 _FEWEST_FOLDS = 32  # with fewer at once, a product waits on memory for the rows
 _PADDING = 1.5  # the most rows that a set's largest level has, over those of its smallest
 
@@ -38,13 +39,29 @@ class Membership:
         start = 0
         while start < len(rows):
             largest = _PADDING * sizes[start]
-            stop = start + self.folds_at_once(int(largest) if by_pairs else 0)
+            stop = start + self._folds_at_once(int(largest) if by_pairs else 0)
             stop = min(stop, int(sizes.searchsorted(largest, side="right")))
-            stop = int(ends[ends.searchsorted(stop)])  # a level is not divided
+            last = int(ends.searchsorted(start, side="right") + _MOST_ROWS // (largest + 1))
+            stop = int(ends[min(int(ends.searchsorted(stop)), last)])  # a level is not divided
             yield order[start:stop]
             start = stop
 
-    def folds_at_once(self, paired_rows: int) -> int:
+    def largest_eigenvalues(self, weights: Floats) -> Floats:
+        """(L,): close upper bounds, for each level's common cross-products under ``weights``."""
+        occurs = np.flatnonzero(self.sizes)
+        rows, bounds = self.order[self.starts[occurs]], np.zeros(len(self.sizes) - 1)
+        for own in self.sets(rows, by_pairs=False):
+            levels = self._levels(occurs[own])
+            A = levels.Z[..., :-1] * np.sqrt(weights[levels.rows, None])
+            A = A if A.shape[1] < A.shape[2] else A.transpose(0, 2, 1)  # the smaller product
+            products = A @ A.transpose(0, 2, 1)
+            traces = np.einsum("kii->k", products) + 1e-300
+            products /= traces[:, None, None]
+            # The fourth root of the sum of the eigenvalues' fourth powers.
+            bounds[occurs[own]] = traces * np.sum((products @ products) ** 2, axis=(1, 2)) ** 0.25
+        return bounds
+
+    def _folds_at_once(self, paired_rows: int) -> int:
         width = max(paired_rows, 2 * self.anchor.common_count + 2)
         return max(_FEWEST_FOLDS, _MOST_PAIRS // width)
 
@@ -52,14 +69,17 @@ class Membership:
         """One set's ``rows`` in parts, each with the levels and its rows' places among those."""
         codes = self.anchor.levels.codes[rows]
         is_first = np.append(True, codes[1:] != codes[:-1])
-        sizes, places = self.sizes[codes[is_first], None], is_first.cumsum() - 1
-        steps = np.arange(max(sizes.max(), 1))
-        # Each is padded with its last row, which gets no coordinates there.
-        members = self.starts[codes[is_first], None] + np.minimum(steps, np.maximum(sizes - 1, 0))
-        levels = Levels(self.anchor, self.order[members], steps < sizes)
-        count = -(-len(rows) // (2 * self.folds_at_once(len(steps) if by_pairs else 0)))
-        for part in chunks(len(rows), -(-len(rows) // count)):
+        levels, places = self._levels(codes[is_first]), is_first.cumsum() - 1
+        most = 2 * self._folds_at_once(levels.rows.shape[1] if by_pairs else 0)
+        for part in even_chunks(len(rows), most):
             yield part, levels, places[part]
+
+    def _levels(self, codes: Ints) -> "Levels":
+        """Each is padded with its last row, which gets no coordinates there."""
+        sizes = self.sizes[codes, None]
+        steps = np.arange(max(sizes.max(), 1))
+        members = self.starts[codes, None] + np.minimum(steps, np.maximum(sizes - 1, 0))
+        return Levels(self.anchor, self.order[members], steps < sizes)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,8 @@ from cvglm._glm.shortcuts.downdate import LEAST_EIGENVALUE
 from cvglm._glm.shortcuts.newton import TOLERANCE, converge
 from cvglm._glm.shortcuts.taylor import RANGE
 
+_LEAST_SIDEWAYS = 0.1  # of the most that it can be, in case a displacement turns and turns back
+
 
 class OwnLevel:
     """For ``B`` folds, with displacements (r + 1, B). It has the ``Hessians`` of ``converge``."""
@@ -169,6 +171,9 @@ class Exposure(NamedTuple):
         # A level that moves far shifts its working weights, and so the mean of its rows.
         spread = np.sqrt((anchor.common_squares[members] * own.levels.is_real).max(axis=1))
         moves = np.fmin(1, np.abs(own.z[-1] * D[-1]) / ranges)
-        sideways = moves * spread[own.places] / ranges
-        direct = np.sqrt(anchor.common_squares[own.rows]) / ranges
-        return cls(own.amplification * direct + sideways, sideways)
+        shift = moves * spread[own.places] / ranges
+        direct = own.amplification * np.sqrt(anchor.common_squares[own.rows]) / ranges
+        # The displacement turns away from its first step by about half as much as its tangent does.
+        along = row_dots(D[:-1].T, own.z[:-1].T) ** 2 / anchor.common_squares[own.rows]
+        turn = np.sqrt(np.abs(row_dots(D[:-1].T, D[:-1].T) / along - 1))
+        return cls(direct + shift, np.fmin(shift, 2 * turn * direct + _LEAST_SIDEWAYS * shift))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cvglm._common.arrays import TILE, Floats, Ints, chunks
+from cvglm._common.arrays import TILE, Floats, Ints, chunks, even_chunks
 from cvglm._glm.shortcuts.coded.anchor import CodedAnchor
 
 FOLDS_PER_PASS = 64  # enough to pay for looking up each row's codes
@@ -24,8 +24,7 @@ class Passes:
 
         It is whitened: (r, B) for the common coordinates, and (L, B) for the levels.
         """
-        count, root = -(-len(left_out) // FOLDS_PER_PASS), self.anchor.root
-        blocks = chunks(len(left_out), -(-len(left_out) // count))
+        root, blocks = self.anchor.root, even_chunks(len(left_out), 3 * FOLDS_PER_PASS // 2)
         total = np.hstack([self._of_block(left_out[own], changes[:, own].copy()) for own in blocks])
         return root.common.T @ total, root.of_levels[:, None] * total[: len(root.of_levels)]
 
