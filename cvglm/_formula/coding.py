@@ -67,7 +67,7 @@ class Coding:
         """Whether n rows are quicker to fit as a ``CodedMatrix``."""
         if not self.blocks or n * len(self.parts) ** 2 < _LEAST_WORK:
             return False
-        return len(self.blocks[0].columns) >= max(_FEWEST_LEVELS, len(self._dense_columns))
+        return len(self.blocks[0].columns) >= max(_FEWEST_LEVELS, 2 * len(self._dense_columns))
 
     def check_size(self, n: int, factor_names: list[str], *, is_coded: bool) -> None:
         """Refuse a design of n rows that could not be fitted, before it is built."""

@@ -80,8 +80,10 @@ class LevelFits(SplitFits):
         return level_tensor(self.anchor, self.corrections.quadratic)
 
     def moves(self, places: Ints) -> Floats:
-        moves = (self.anchor.X @ self.changes(places)).T
-        return np.ascontiguousarray(moves) if self.kept is None else moves.compress(self.kept, 1)
+        changes, moves = self.changes(places), np.empty((len(places), len(self.anchor.y)))
+        for rows, X in self._passes.parts:
+            moves[:, rows] = (X @ changes).T
+        return moves if self.kept is None else moves.compress(self.kept, axis=1)
 
     def held_out(self, splits: Splits) -> tuple[Ints, Floats]:
         return self.left_out[self.solved], self.held_out_eta[self.solved]

@@ -15,7 +15,7 @@ class Passes:
         self.anchor = anchor
         # Each part's sums cost a pass over the columns, which should be small beside its rows.
         size = max(TILE // FOLDS_PER_PASS, 2 * len(anchor.beta))
-        self._parts = [(rows, anchor.X[rows]) for rows in chunks(len(anchor.y), size)]
+        self.parts = [(rows, anchor.X[rows]) for rows in chunks(len(anchor.y), size)]
         self._is_weighted = bool(np.any(anchor.weights != 1))
         self._unused = np.flatnonzero(anchor.weights == 0)
 
@@ -31,7 +31,7 @@ class Passes:
     def _of_block(self, left_out: Ints, changes: Floats) -> Floats:
         anchor, family = self.anchor, self.anchor.family
         total = -anchor.penalty_gradient[:, None] - anchor.penalty @ changes
-        for rows, X in self._parts:
+        for rows, X in self.parts:
             folds = np.flatnonzero((left_out >= rows.start) & (left_out < rows.stop))
             unused = self._unused[slice(*self._unused.searchsorted((rows.start, rows.stop)))]
             own, unused = (left_out[folds] - rows.start, folds), unused - rows.start

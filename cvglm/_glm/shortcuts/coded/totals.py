@@ -155,7 +155,8 @@ def _crossings_in_other_levels(
         margins = lengths[block, None] ** 2 * following[near]
         low, high = (np.where(is_own, 0, excess(near, moved + side * margins)) for side in (-1, 1))
         sums[block] = (low + high).sum(axis=1) / 2
-        is_undecided[block] = ~(np.abs(high - low).sum(axis=1) <= _SHARE_UNDECIDED * size)
+        if scores is not None:
+            is_undecided[block] = ~(np.abs(high - low).sum(axis=1) <= _SHARE_UNDECIDED * size)
         start += len(block)
     return sums, is_undecided
 
