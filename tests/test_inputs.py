@@ -197,7 +197,7 @@ def test_a_design_beyond_the_memory_is_refused_before_it_is_built(monkeypatch, t
         monkeypatch.setattr("cvglm._formula.memory._CONTAINER_LIMITS", [tmp_path / "memory.max"])
     else:
         monkeypatch.setattr("resource.getrlimit", lambda kind: (10**9, 10**9))
-    with pytest.raises(CVGLMError, match="shop has 1,999.*3.3 GB of memory"):
+    with pytest.raises(CVGLMError, match="shop has 1,999.*6.7 GB of memory"):
         result.fit.summary()
     with pytest.raises(CVGLMError, match=r"Sum\) has 1,999.*GB of memory"):
         cv_glm(data, "y ~ C(shop, Sum)")

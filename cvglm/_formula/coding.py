@@ -69,8 +69,10 @@ class Coding:
             return False
         return len(self.blocks[0].columns) >= max(_FEWEST_LEVELS, 2 * len(self._dense_columns))
 
-    def check_size(self, n: int, factor_names: list[str], *, is_coded: bool) -> None:
-        """Refuse a design of n rows that could not be fitted, before it is built."""
+    def check_size(
+        self, n: int, factor_names: list[str], *, is_coded: bool = False, fits: int = 1
+    ) -> None:
+        """Refuse a design of n rows before it is built, if there is no room for so many fits."""
         p, detail = len(self.parts), ""
         if any(self.terms):
             sizes = [b - a for a, b in zip((0, *self.term_stops), self.term_stops, strict=False)]
@@ -79,7 +81,7 @@ class Coding:
             stored = len(self._dense_columns) + 2 * len(self.blocks)
             check_coded_size(n, p, len(self.blocks[0].columns), stored, detail)
         else:
-            check_dense_size(n, p, detail)
+            check_dense_size(n, p, detail, fits)
 
     def build(self, values: list[Any], n: int, columns: Ints | None = None) -> Floats:
         """The (n, p) design or some of its ``columns``, from each factor's values at n rows."""

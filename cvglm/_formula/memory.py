@@ -41,11 +41,11 @@ def check_memory(rows: int, columns: int, detail: str = "", needed: int | None =
         )
 
 
-def check_dense_size(rows: int, columns: int, detail: str) -> None:
+def check_dense_size(rows: int, columns: int, detail: str, fits: int) -> None:
     if columns > MOST_COLUMNS or rows * columns > MOST_CELLS:
         limits = f"The limits are {MOST_COLUMNS:,} columns and {MOST_CELLS:,} cells."
         raise _too_large(rows, columns, detail, limits)
-    check_memory(rows, columns, detail)
+    check_memory(rows, columns, detail, fits * dense_bytes(rows, columns))
 
 
 def check_coded_size(rows: int, columns: int, level_count: int, stored: int, detail: str) -> None:
