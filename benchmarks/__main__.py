@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable
 from typing import TypeVar
 
-from . import cliffs, pairs, penalties, races, report, resampling, selection, splits, survey
+from . import cliffs, factors, pairs, penalties, races, report, resampling, selection, splits, survey
 from .report import seconds, table
 
 Item = TypeVar("Item")
@@ -25,7 +25,7 @@ def main() -> None:
     report.write_section(PAGE, "machine", report.machine())
     results = shown(
         race
-        for topic in (races, cliffs, splits, pairs, resampling, selection, penalties)
+        for topic in (races, cliffs, factors, splits, pairs, resampling, selection, penalties)
         for race in topic.races()
     )
     if wrong := [race for race in results if not race.difference <= race.allowed]:

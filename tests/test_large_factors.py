@@ -229,9 +229,8 @@ def test_the_shortcut_can_be_sent_to_a_worker(K):
     result = run(factor_data("poisson"), "y ~ f + g + x", "poisson", K, ridge=1, seed=K)
     procedure, splits = result._validation.procedure, result._validation.draw.repeats[0]
     with designs(coded=True):
-        shortcut = pickle.loads(
-            pickle.dumps(procedure.shortcut(procedure.fit_all_rows(splits), splits))
-        )
+        shortcut = procedure.shortcut(procedure.fit_all_rows(splits), splits)
+    shortcut = pickle.loads(pickle.dumps(shortcut))
     for batch in shortcut.solve(splits, np.arange(splits.count), Workers(), is_precise=False):
         entries, _, eta = pickle.loads(pickle.dumps(batch)).held_out(splits)
         assert_close(np.exp(eta), result.predictions[entries])
