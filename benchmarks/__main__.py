@@ -4,7 +4,18 @@ import warnings
 from collections.abc import Iterable
 from typing import TypeVar
 
-from . import cliffs, factors, pairs, penalties, races, report, resampling, selection, splits, survey
+from . import (
+    cliffs,
+    factors,
+    pairs,
+    penalties,
+    races,
+    report,
+    resampling,
+    selection,
+    splits,
+    survey,
+)
 from .report import seconds, table
 
 Item = TypeVar("Item")
