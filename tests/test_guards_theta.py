@@ -142,7 +142,7 @@ def test_a_root_must_be_an_accurate_maximum_within_the_range(series, is_accurate
 def test_the_range_is_valid_and_keeps_clear_of_the_pole(y):
     problem = problem_of("negbin", np.array(y))
     fit = fit_all(problem)
-    anchor = theta._anchor_on_a_copy(problem, fit, None)
+    anchor = theta.anchor_at_alpha(problem, fit, None, None)
     alphas = theta._alpha_range(anchor, leave_one_out(len(y)), np.arange(len(y)))
     alpha = fit.family.variance.alpha
     assert 0 <= alphas.low <= alpha < alphas.high <= alpha + 0.31 * (alpha + 1 / max(y))
