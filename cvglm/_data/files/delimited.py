@@ -14,9 +14,9 @@ from cvglm._common.wording import counted, plural, warn
 from cvglm._data.files.header import SEARCHED_LINES, check_names, find_header
 from cvglm._data.files.lines import SPACES, WIDE_SPACES, Header, filled_width, split, with_tabs
 from cvglm._data.files.request import FileOptions, Wanted, name_key
+from cvglm._data.integers import LARGEST_EXACT
 from cvglm.exceptions import CVGLMError
 
-_LARGEST_EXACT_INTEGER = 2.0**53  # beyond this, different ids can round to one float
 _BLOCK = 2**17  # bytes, which fit in a processor's cache
 _ROWS_CHECKED = 100  # enough to see how a file spells its numbers
 _DECIMAL_COMMA = re.compile(r"-?[\d.]+,(?:\d\d?|\d{4,})|-?0,\d+")
@@ -57,7 +57,7 @@ def _is_faithful(column: pd.Series, is_label: bool) -> bool:
     if column.dtype.kind == "f":
         values = column.to_numpy()
         largest = max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0))
-        return not is_label and largest < _LARGEST_EXACT_INTEGER
+        return not is_label and largest < LARGEST_EXACT
     # pandas infers a type for each block of a long file, which is much faster than doing so
     # once. But then 7 can be a number in one block and text in another.
     return column.dtype != object or pd.api.types.infer_dtype(column) in ("string", "boolean")

@@ -13,7 +13,7 @@ import numpy as np
 
 from cvglm._data.columns import logical, missing
 from cvglm._data.integers import LARGEST_EXACT, from_objects, has_long_integers
-from cvglm._formula.functions.operators import fold_left
+from cvglm._formula.functions.operators import BINARY, RELATIONS
 from cvglm.exceptions import CVGLMError
 
 _LONGEST_ID = 2**64
@@ -24,14 +24,6 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     **dict.fromkeys(["%/%", "//"], operator.floordiv),
 }
 _CONSTANT_ARITHMETIC = {**_ARITHMETIC, "*": operator.mul, "^": operator.pow}
-_COMPARISONS = {
-    "<": operator.lt,
-    ">": operator.gt,
-    "<=": operator.le,
-    ">=": operator.ge,
-    "==": operator.eq,
-    "!=": operator.ne,
-}
 
 
 def to_single_precision(value: Any) -> Any:
@@ -54,7 +46,7 @@ def fold_exactly(operators: tuple[str, ...], first: Any, *rest: Any) -> Any:
 
 def _in_doubles(name: str, x: Any, y: Any) -> Any:
     """A constant such as ``2^60 + 1`` is then worked out again, since it may be an id."""
-    result = fold_left((name,), x, y)
+    result = BINARY[name](x, y)
     is_whole = isinstance(x, int) and isinstance(y, int) and name in _CONSTANT_ARITHMETIC
     if is_whole and abs(result) < _LONGEST_ID and max(abs(result), abs(x)) >= LARGEST_EXACT:
         return _CONSTANT_ARITHMETIC[name](x, y) if y > 0 else result
@@ -63,7 +55,7 @@ def _in_doubles(name: str, x: Any, y: Any) -> Any:
 
 def _on_long_column(name: str, x: Any, y: Any) -> Any:
     """The result if one side is a column of long integers and it can be exact, or else None."""
-    if name not in (*_ARITHMETIC, *_COMPARISONS, "%in%"):
+    if name not in (*_ARITHMETIC, *RELATIONS, "%in%"):
         return None
     has_column = any(isinstance(v, np.ndarray) and has_long_integers(v) for v in (x, y))
     if not (has_column and _is_numbers(x) and _is_numbers(y)) or max(np.ndim(x), np.ndim(y)) > 1:
@@ -79,8 +71,8 @@ def _on_long_column(name: str, x: Any, y: Any) -> Any:
         return logical([value in wanted for value in x])
     if x.ndim and y.ndim and len(x) != len(y):
         return None
-    if name in _COMPARISONS:
-        return logical(np.where(missing(x) | missing(y), np.nan, _COMPARISONS[name](x, y)))
+    if name in RELATIONS:
+        return logical(np.where(missing(x) | missing(y), np.nan, RELATIONS[name](x, y)))
     return None if np.any(y == 0) and name not in "+-" else from_objects(_ARITHMETIC[name](x, y))
 
 

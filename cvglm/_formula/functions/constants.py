@@ -7,6 +7,7 @@ import numpy as np
 
 from cvglm._common.arrays import Floats
 from cvglm._data.columns import Times
+from cvglm._data.integers import LARGEST_EXACT
 from cvglm._data.labels import is_absent, label
 from cvglm._formula.functions import settings
 from cvglm._formula.functions.registry import Argument, builtin
@@ -23,7 +24,6 @@ from cvglm.exceptions import CVGLMError
 LONGEST_SEQUENCE = 20_000_000
 # A count of steps this near to a whole number is that number, so seq(0, 0.3, 0.1) reaches 0.3.
 _STEP_ROUNDING = 1e-10
-_LARGEST_EXACT_FLOAT = 2**53
 
 
 def _as_constant(argument: Argument, _: object) -> Argument:
@@ -48,7 +48,7 @@ def combine(*values: Any, recursive: Any = False, use_names: Any = True) -> Any:
         return elements
     if known and all(isinstance(element, TIME_TYPES) for element in known):
         return as_column(elements)
-    if any(isinstance(e, int) and abs(e) > _LARGEST_EXACT_FLOAT for e in known):
+    if any(isinstance(e, int) and abs(e) > LARGEST_EXACT for e in known):
         return elements  # long identifiers, which floats would merge
     return np.array([np.nan if is_absent(e) else as_numbers(e) for e in elements], dtype=float)
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cvglm._data.columns import Times, logical, plain_label, read_column
+from cvglm._data.integers import LARGEST_EXACT
 from cvglm._formula.functions.comparisons import compare, is_in
 from cvglm._formula.functions.constants import colon
 from cvglm._formula.functions.dates import as_timestamps, in_one_zone
@@ -29,7 +30,7 @@ def _arithmetic(function: Operator, x: Any, y: Any) -> Any:
         return _time_arithmetic(function, x, y)
     result = function(*aligned(x, y))
     # A whole constant stays one, since Python's functions insist on it for counts.
-    is_whole = isinstance(x, int) and isinstance(y, int) and abs(result) < 2**53
+    is_whole = isinstance(x, int) and isinstance(y, int) and abs(result) < LARGEST_EXACT
     return plain_label(float(result)) if is_whole and function is not operator.truediv else result
 
 
@@ -75,6 +76,14 @@ def _not(x: Any) -> Any:
     return logical(1 - as_truth(x))
 
 
+RELATIONS: dict[str, Operator] = {
+    "<": operator.lt,
+    ">": operator.gt,
+    "<=": operator.le,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
 UNARY: dict[str, Callable[[Any], Any]] = {"-": _minus, "+": _plus, "!": _not}
 BINARY: dict[str, Operator] = {
     "+": partial(_arithmetic, operator.add),
@@ -85,20 +94,9 @@ BINARY: dict[str, Operator] = {
     **dict.fromkeys(["%%", "%"], partial(_arithmetic, operator.mod)),
     **dict.fromkeys(["%/%", "//"], partial(_arithmetic, operator.floordiv)),
     **dict.fromkeys(["%*%", "@"], _matrix_product),
-    "<": partial(compare, operator.lt),
-    ">": partial(compare, operator.gt),
-    "<=": partial(compare, operator.le),
-    ">=": partial(compare, operator.ge),
-    "==": partial(compare, operator.eq),
-    "!=": partial(compare, operator.ne),
+    **{name: partial(compare, function) for name, function in RELATIONS.items()},
     "&": partial(_either, False),
     "|": partial(_either, True),
     "%in%": is_in,
     ":": colon,
 }
-
-
-def fold_left(operators: tuple[str, ...], first: Any, *rest: Any) -> Any:
-    for name, value in zip(operators, rest, strict=True):
-        first = BINARY[name](first, value)
-    return first
