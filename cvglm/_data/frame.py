@@ -10,8 +10,9 @@ from cvglm._common.arrays import Floats
 from cvglm._common.lock import CONVERSION
 from cvglm._common.wording import counted, show, suggestion
 from cvglm._data.column_names import matching_column
-from cvglm._data.columns import Factor, as_factor, numbers, read_column
+from cvglm._data.columns import Factor, as_factor, numbers
 from cvglm._data.containers import as_series, as_table, shape_of
+from cvglm._data.series import read_column
 from cvglm.exceptions import CVGLMError
 
 

@@ -21,11 +21,11 @@ from cvglm._data.columns import (
     is_single_precision,
     missing,
     numbers,
-    read_column,
     take,
 )
 from cvglm._data.containers import as_series, is_foreign, shape_of
 from cvglm._data.integers import has_long_integers
+from cvglm._data.series import read_column
 from cvglm._formula.evaluate.trials import ROUNDING, agree, probes
 from cvglm._formula.functions.training import Learning, Training
 from cvglm.exceptions import CVGLMError

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from cvglm._common.wording import show
-from cvglm._data.columns import Times, read_column
+from cvglm._data.columns import Times
+from cvglm._data.series import read_column
 from cvglm._formula.functions import settings
 from cvglm._formula.functions.registry import builtin
 from cvglm._formula.functions.values import (

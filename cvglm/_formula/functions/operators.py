@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from cvglm._data.columns import Times, logical, plain_label, read_column
+from cvglm._data.columns import Times, logical, plain_label
 from cvglm._data.integers import LARGEST_EXACT
+from cvglm._data.series import read_column
 from cvglm._formula.functions.comparisons import compare, is_in
 from cvglm._formula.functions.constants import colon
 from cvglm._formula.functions.dates import as_timestamps, in_one_zone

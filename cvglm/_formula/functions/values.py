@@ -19,9 +19,9 @@ from cvglm._data.columns import (
     collation_key,
     numbers,
     plain_label,
-    read_column,
 )
 from cvglm._data.labels import NA_LEVEL, SIGNIFICANT_DIGITS, is_absent, label
+from cvglm._data.series import read_column
 from cvglm.exceptions import CVGLMError
 
 TIME_TYPES = (date, timedelta, np.datetime64, np.timedelta64)
