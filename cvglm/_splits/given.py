@@ -55,14 +55,14 @@ def _plain_labels(sample: Sample) -> Any:
 
 
 @dataclass(frozen=True)
-class Pairs(Splitter):
+class GivenSplits(Splitter):
     """Splits of the data as given. Rows that are dropped later leave both sides."""
 
     splits: list[Split]
     n: int
 
     @classmethod
-    def read(cls, pairs: Iterable[Any], n: int) -> "Pairs":
+    def read(cls, pairs: Iterable[Any], n: int) -> "GivenSplits":
         return cls(list(_read_pairs(pairs, n)), n)
 
     def split(self, request: Request) -> list[Splits]:

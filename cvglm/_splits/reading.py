@@ -11,7 +11,7 @@ from cvglm._common.arguments import whole_number
 from cvglm._data.columns import Factor, as_factor, numbers
 from cvglm._data.frame import Frame
 from cvglm._splits.folds import LabelledFolds, LeaveOneOut, RandomFolds
-from cvglm._splits.given import ForeignSplitter, Pairs
+from cvglm._splits.given import ForeignSplitter, GivenSplits
 from cvglm._splits.outer import ForwardBlocks, Timeline
 from cvglm._splits.r_random import RRandom, checked_seed
 from cvglm._splits.scheme import Scheme, Seed
@@ -65,7 +65,7 @@ def read_splitter(folds: Any, K: int | None, n: int, *, has_groups: bool) -> Spl
         return folds
     if callable(getattr(folds, "split", None)) and not isinstance(folds, str | bytes):
         return ForeignSplitter(folds)
-    return Pairs.read(folds, n) if _holds_pairs(folds) else LabelledFolds("folds")
+    return GivenSplits.read(folds, n) if _holds_pairs(folds) else LabelledFolds("folds")
 
 
 def _holds_pairs(folds: Any) -> bool:
