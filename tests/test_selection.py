@@ -192,6 +192,12 @@ def test_the_result(mroz):
     assert "ensitivity" in result.plot(kind="roc").get_ylabel()
 
 
+def test_the_selected_formula_escapes_a_backtick_or_a_backslash_in_a_name():
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 3)), columns=["y", "a`b", "c\\"])
+    result = cv_glm(data, "y ~ .", select=BestSubset(size=2))
+    assert cv_glm(data, result.selected_formula).delta == pytest.approx(result.delta)
+
+
 def test_the_selected_formula_can_be_pasted():
     data = problem().rename(columns={"a": "a b"})
     formula = "y ~ 0 + `a b` + I(c > 0) + offset(o)"

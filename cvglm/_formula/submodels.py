@@ -1,6 +1,5 @@
 """A formula's terms by name, and the models that have only some of them."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import combinations
@@ -13,6 +12,7 @@ from cvglm._formula.design import Design
 from cvglm._formula.evaluate.expression import Expression
 from cvglm._formula.parse.syntax import parse
 from cvglm._formula.parse.terms import expand_terms
+from cvglm._formula.parse.tokens import quoted
 from cvglm.exceptions import CVGLMError
 
 
@@ -96,7 +96,7 @@ def _formula_text(design: Design, terms: TermList) -> str:
 def _text(expression: Expression) -> str:
     node = expression.node
     if node.kind == "name" and node.is_quoted:
-        return node.value if re.fullmatch(r"[^\W\d]\w*", node.value) else f"`{node.value}`"
+        return quoted(node.value)
     return f"({node.span.text})" if node.kind in ("chain", "unary") else node.span.text
 
 

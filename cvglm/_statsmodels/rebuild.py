@@ -22,11 +22,12 @@ from cvglm._data.frame import Frame
 from cvglm._formula import Design, Scope, read_formula
 from cvglm._formula.evaluate import names
 from cvglm._formula.parse.syntax import parse
+from cvglm._formula.parse.tokens import quoted
 from cvglm._procedures.response import code_response
 from cvglm._statsmodels.incomplete import on_complete_rows
 from cvglm._statsmodels.record import Record
 from cvglm._statsmodels.span import Span, are_equal
-from cvglm._statsmodels.terms import Term, quoted
+from cvglm._statsmodels.terms import Term
 from cvglm.exceptions import CVGLMError
 
 # How far, relative to its size, a value may be from the fit's. What is fixed has the fit's own

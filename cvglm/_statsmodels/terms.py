@@ -13,6 +13,7 @@ from typing import Any
 import patsy
 
 from cvglm._formula import Scope
+from cvglm._formula.parse.tokens import quoted
 from cvglm.exceptions import CVGLMError
 
 _CALL_OF_SCALE = re.compile(r"(?<![\w.])scale\(")
@@ -69,14 +70,6 @@ def mentions(text: str, name: str) -> bool:
     """Whether formula text may use the column ``name``."""
     spellings = [spelling for spelling in (name, quoted(name)) if spelling in text]
     return any(re.search(rf"(?<!\w){re.escape(s)}(?![\w(])", text) for s in spellings)
-
-
-def quoted(name: str) -> str:
-    """A column's name as formula text, whatever it holds."""
-    is_plain = re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name) and not re.fullmatch(
-        "and|or|not|if|else|for|in|is|lambda|TRUE|FALSE|True|False|NULL|None|Inf|NA|NaN", name
-    )
-    return name if is_plain else "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
 
 
 def _as_factor(code: str) -> str:

@@ -65,3 +65,11 @@ def tokenize(source: str) -> list[Token]:
             tokens.append(Token(str(match.lastgroup), match[0], position, match.end()))
         position = match.end()
     return [*tokens, Token("end", "", position, position)]
+
+
+def quoted(name: str) -> str:
+    """A column's name as formula text, whatever it holds."""
+    is_plain = re.fullmatch(r"[^\W\d]\w*", name) and not re.fullmatch(
+        "and|or|not|if|else|for|in|is|lambda|TRUE|FALSE|True|False|NULL|None|Inf|NA|NaN", name
+    )
+    return name if is_plain else "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
