@@ -16,7 +16,7 @@ def designs(*, coded):
     """Small problems are coded too, or none is."""
     with (
         mock.patch.object(Coding, "suits_codes", lambda self, n: coded and bool(self.blocks)),
-        mock.patch("cvglm._procedures.plain._is_quicker_dense", lambda *_: False),
+        mock.patch("cvglm._procedures.plain.is_quicker_dense", lambda *_: False),
     ):
         yield
 

@@ -12,15 +12,19 @@ import numpy as np
 from cvglm._common.arrays import Bools, Ints, chunks
 from cvglm._common.workers import Stage, Workers
 from cvglm._formula import Expression
+from cvglm._formula.memory import MOST_CELLS, MOST_COLUMNS, dense_bytes, has_room_for
 from cvglm._glm.dispatch import fit_model
 from cvglm._glm.dispersion import dispersion_of
+from cvglm._glm.problem import Problem
 from cvglm._glm.shortcuts.coded.anchor import CodedAnchor
 from cvglm._glm.shortcuts.coded.leave_one_out import solve_leave_one_out
 from cvglm._glm.shortcuts.coded.nearby import fit_nearby
 from cvglm._glm.shortcuts.fits import SplitFits
 from cvglm._glm.single import Fit, Status
+from cvglm._procedures.model import Model
 from cvglm._procedures.new_rows import Equation
 from cvglm._procedures.procedure import Batch, Fitted, Shortcut
+from cvglm._procedures.sharing import relearned_expressions
 from cvglm._splits.splits import Splits
 
 _MOST_TASKS = 64  # enough to share among workers, and to show progress
@@ -28,6 +32,26 @@ _MOST_COORDINATES = 1 << 23  # of one batch's displacements: 64 MB
 _FEWEST_TOGETHER = 8  # fewer one-row folds are quicker to fit one by one
 _LEAST_TRAINING_SHARE = 0.25  # with fewer rows, passes over all of them are wasted
 _FITS_FOR_THETA = 10
+# A coded refit costs, for each row, as much as this many of the dense set-up's cross-products.
+_PRODUCTS_PER_REFIT, _FEWEST_DENSE_SPLITS = 500, 50
+_MOST_DENSE_COLUMNS = 400  # with more, a split's passes over dense rows cost more than its refit
+_MOST_RELEARNED = 2  # with more splines, too few folds agree on all their knots
+
+
+def is_quicker_dense(model: Model, problem: Problem, splits: Splits) -> bool:
+    """A dense design costs much to set up, but very many splits can then share its work."""
+    (n, p), family = problem.X.shape, problem.family
+    if splits.count < max(_FEWEST_DENSE_SPLITS, p * p / _PRODUCTS_PER_REFIT):
+        return False
+    if splits.is_leave_one_out:  # only a dense design lets folds share a scaling, or many knots
+        relearned = relearned_expressions(model.design, is_penalised=model.ridge > 0)
+        has_scaling = any(expression.is_affine for expression in relearned)
+        gains = has_scaling or len(relearned) > _MOST_RELEARNED or family.estimates_theta
+    else:
+        needs_no_passes = family.is_linear and splits.is_partition
+        gains = p <= _MOST_DENSE_COLUMNS or needs_no_passes or family.estimates_theta
+    is_allowed = p <= MOST_COLUMNS and n * p <= MOST_CELLS
+    return gains and is_allowed and has_room_for(2 * dense_bytes(n, p))
 
 
 class FromCodedFit(Shortcut):

@@ -10,7 +10,6 @@ from cvglm._common.coded import CodedMatrix
 from cvglm._common.wording import plural
 from cvglm._common.workers import Stage, Workers
 from cvglm._formula import Coding, Expression
-from cvglm._formula.memory import MOST_CELLS, MOST_COLUMNS, dense_bytes, has_room_for
 from cvglm._glm.basis import disjoint_columns, find_basis
 from cvglm._glm.dispatch import fit_model
 from cvglm._glm.linalg import rank
@@ -19,7 +18,7 @@ from cvglm._glm.shortcuts.dispatch import FullFitSolver
 from cvglm._glm.shortcuts.rolling.plan import segments, solve_windows, work_per_row
 from cvglm._procedures.across_knots import across_knots
 from cvglm._procedures.across_scales import across_scales
-from cvglm._procedures.coded import FromCodedFit
+from cvglm._procedures.coded import FromCodedFit, is_quicker_dense
 from cvglm._procedures.model import Model
 from cvglm._procedures.new_rows import Equation
 from cvglm._procedures.procedure import Batch, Fitted, Procedure, Shortcut
@@ -31,9 +30,6 @@ from cvglm.exceptions import CVGLMError
 
 _ROWS_FOR_CELLS = 300  # below this, looking for a factor's dummies costs more than it saves
 _FITS_PER_DESIGN = 3  # a design with its fit and anchor costs about this many single fits
-# A coded refit costs, for each row, as much as this many of the dense set-up's cross-products.
-_PRODUCTS_PER_REFIT, _FEWEST_DENSE_SPLITS = 500, 50
-_MOST_DENSE_COLUMNS = 400  # with more, a split's passes over dense rows cost more than its refit
 
 
 @dataclass(frozen=True)
@@ -102,22 +98,9 @@ def _problem_for(
 ) -> tuple[Problem, Coding]:
     """Coded if it has a large factor, unless these splits are quicker to solve when it is dense."""
     problem, coding = model.problem(training, relearned, may_code=True)
-    if isinstance(problem.X, CodedMatrix) and _is_quicker_dense(problem, splits):
+    if isinstance(problem.X, CodedMatrix) and is_quicker_dense(model, problem, splits):
         return model.problem(training, relearned)
     return problem, coding
-
-
-def _is_quicker_dense(problem: Problem, splits: Splits) -> bool:
-    """A dense design costs much to set up, but very many splits can then share its work."""
-    (n, p), family = problem.X.shape, problem.family
-    if splits.count < max(_FEWEST_DENSE_SPLITS, p * p / _PRODUCTS_PER_REFIT):
-        return False
-    if splits.is_leave_one_out and not family.estimates_theta:
-        return False
-    needs_few_passes = family.is_linear and splits.is_partition
-    if p > _MOST_DENSE_COLUMNS and not (needs_few_passes or family.estimates_theta):
-        return False
-    return p <= MOST_COLUMNS and n * p <= MOST_CELLS and has_room_for(2 * dense_bytes(n, p))
 
 
 def _rank(problem: Problem) -> int:
