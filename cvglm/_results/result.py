@@ -188,8 +188,9 @@ class CVResult(PickledByValue):
         """The ``fold``, ``observed`` value, ``prediction`` and ``loss`` of each held-out row.
 
         A row appears once for each split that holds it out. Repeats of K-fold add a ``repeat``
-        column, and ``RollingOrigin(time=...)`` a ``time`` column. The loss is the squared error for
-        ``"rmse"``, and the cost of the row's fold for a function of your own.
+        column, and ``RollingOrigin(time=...)`` a ``time`` column. Forecasts for several periods
+        ahead add their ``horizon``. The loss is the squared error for ``"rmse"``, and the cost of
+        the row's fold for a function of your own.
 
         Returns
         -------
@@ -310,7 +311,7 @@ class CVResult(PickledByValue):
 
     @public
     def predict(self, new: Any, interval: float | None = None) -> Any:
-        """Predict new rows from the fit on all rows.
+        """Predict new rows from the fit on all rows, or on the latest sliding window.
 
         Parameters
         ----------

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cvglm._splits.windows import Windows
 from cvglm._validation.outcome import Run, Validation
 
 
@@ -55,6 +56,9 @@ def long_table(validation: Validation) -> pd.DataFrame:
         if times is not None:
             codes = run.predictions.splits.at_entries(times.codes)
             columns["time"] = pd.Index(times.levels).take(codes).to_flat_index().array
+        if isinstance(splits := run.predictions.splits, Windows):
+            horizons = splits.horizon_of_entry
+            columns |= {"horizon": horizons} if np.ptp(horizons) else {}
         columns |= {name: _column(name, run) for name in ("observed", "prediction", "loss")}
         frames.append(pd.DataFrame(columns, index=_index(validation, run)))
     return pd.concat(frames)

@@ -1,16 +1,20 @@
 """Forecasting from an origin that moves forward in time."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cvglm._common.arguments import whole_number
 from cvglm._common.arrays import Ints
-from cvglm._common.wording import listed
+from cvglm._common.wording import listed, show
 from cvglm._data.columns import Factor, as_factor
 from cvglm._data.frame import Frame
+from cvglm._data.labels import label
 from cvglm._splits.splits import Splits, refuse_too_many
 from cvglm._splits.splitter import Request, Splitter
 from cvglm._splits.windows import Windows
@@ -30,8 +34,8 @@ class RollingOrigin(Splitter):
 
     Parameters
     ----------
-    initial : int
-        The first origin.
+    initial : int, date or text
+        The first origin: how many periods train, or with ``time`` the first value that does not.
     horizon : int
         How many periods each split tests on.
     step : int, optional
@@ -52,7 +56,7 @@ class RollingOrigin(Splitter):
     8
     """
 
-    initial: int
+    initial: int | str | date | np.datetime64
     horizon: int = 1
     step: int | None = None
     window: int | None = None
@@ -62,7 +66,15 @@ class RollingOrigin(Splitter):
     def __post_init__(self) -> None:
         if self.step is None:
             object.__setattr__(self, "step", self.horizon)
-        for name in ("initial", "horizon", "step", "gap", *["window"] * (self.window is not None)):
+        names = ["horizon", "step", "gap", *["window"] * (self.window is not None)]
+        if not isinstance(self.initial, str | date | np.datetime64):
+            names.insert(0, "initial")
+        elif self.time is None:
+            raise CVGLMError(
+                f"RollingOrigin's initial must be a count of rows, not {show(self.initial)}. To "
+                "start at a date, name the column of dates with time=."
+            )
+        for name in names:
             count = whole_number(f"RollingOrigin's {name}", getattr(self, name), int(name != "gap"))
             object.__setattr__(self, name, count)
 
@@ -91,13 +103,17 @@ class RollingOrigin(Splitter):
         codes = sample.codes("time")
         time_of_row = np.arange(sample.n) if codes is None else codes
         periods = int(time_of_row.max()) + 1
-        if self.initial + self.gap >= periods:
+        initial = self.initial
+        if not isinstance(initial, int):
+            initial = _periods_before(initial, sample.labels["time"])
+        if initial + self.gap >= periods:
             noun = "complete rows" if codes is None else "distinct times"
             raise CVGLMError(
                 f"RollingOrigin has nothing to test on: initial{' plus gap' * (self.gap > 0)} is "
-                f"{self.initial + self.gap:,}, and there are {periods:,} {noun}. Start earlier."
+                f"{initial + self.gap:,}, and there are {periods:,} {noun}. Start earlier. A "
+                "number counts periods; to start at a value of time, pass it as text."
             )
-        origins = np.arange(self.initial, periods - self.gap, min(self.step or 1, periods))
+        origins = np.arange(initial, periods - self.gap, min(self.step or 1, periods))
         tests = origins + self.gap
         windows = windows_by_period(
             time_of_row, origins, tests, tests + min(self.horizon, periods), self.window
@@ -117,6 +133,24 @@ def windows_by_period(
     starts = origins - min(window or len(rows_before), len(rows_before))
     ends = (starts, origins, test_starts, test_stops)
     return Windows(time_of_row, *(rows_before.take(end, mode="clip") for end in ends))
+
+
+def _periods_before(origin: Any, times: Factor) -> int:
+    """A date need not be one of the times, but a label or a number must."""
+    levels = pd.Index(times.levels)
+    labels = [label(level) for level in times.levels]
+    count = labels.index(label(origin)) if label(origin) in labels else None
+    if count is None and isinstance(levels, pd.DatetimeIndex):
+        with suppress(ValueError, TypeError):
+            moment = pd.Timestamp(origin)
+            moment = moment.tz_localize(levels.tz) if moment.tz is None else moment
+            count = int((levels < moment).sum())
+    if not count:
+        raise CVGLMError(
+            f"RollingOrigin's initial must be a count, or a value of time after the first, not "
+            f"{show(origin)}. On the complete rows, time runs from {labels[0]} to {labels[-1]}."
+        )
+    return count
 
 
 def _sorts_by_time(times: Factor) -> bool:

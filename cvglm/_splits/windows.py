@@ -47,6 +47,12 @@ class Windows(Splits):
     def row_of_entry(self) -> Ints:
         return self.order[consecutive_runs(self.test_starts, self.held_out_sizes)]
 
+    @property
+    def horizon_of_entry(self) -> Ints:
+        """How many periods each held-out row lies after its split's last training row."""
+        origins = self._time_of_row[self.order[self.stops - 1]]
+        return self._time_of_row[self.row_of_entry] - origins[self.split_of_entry]
+
     def training_rows(self, split: int) -> Ints:
         return np.sort(self.order[self.starts[split] : self.stops[split]])
 
