@@ -17,8 +17,8 @@ def log_exposure(exposure: Floats, family: Family) -> Floats:
     if family.link not in _LINKS:
         raise CVGLMError(
             "An exposure needs the log link, or cloglog for the chance of an event, but the link "
-            f"is {family.link.name}. Change the link, or pass what to add to the predictor as "
-            "offset=."
+            f"is {family.link.name}. Change the link, as in 'Gamma(link=log)' or "
+            "'tweedie(1.5, link.power=0)', or pass what to add to the predictor as offset=."
         )
     with np.errstate(divide="ignore"):
         return np.log(np.maximum(exposure, 0))

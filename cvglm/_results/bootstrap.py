@@ -16,6 +16,7 @@ from cvglm._splits.resamples import draw_resamples
 from cvglm._splits.scheme import open_stream
 from cvglm._validation.optimism import Bootstrap, Trial
 from cvglm._validation.outcome import Validation
+from cvglm._validation.separation import remedy
 from cvglm.exceptions import CVGLMError
 
 _MOST_RESAMPLES = 1_000_000
@@ -39,7 +40,7 @@ def optimism_table(validation: Validation, B: Any, seed: Any) -> pd.DataFrame:
     names = pd.Index([metric.name for metric in metrics], name="metric")
     bootstrap = Bootstrap.of(validation, metrics)
     blocks = draw_resamples(draw.sample, B, stream)
-    trials = _usable(list(bootstrap.trials(blocks)))
+    trials = _usable(list(bootstrap.trials(blocks)), validation)
     apparent = bootstrap.apparent
     optimism = _mean_optimism(np.array([trial.optimism for trial in trials]), apparent, metrics)
     columns = {"apparent": apparent, "optimism": optimism, "corrected": apparent - optimism}
@@ -48,7 +49,7 @@ def optimism_table(validation: Validation, B: Any, seed: Any) -> pd.DataFrame:
     return table
 
 
-def _usable(trials: list[Trial]) -> list[Trial]:
+def _usable(trials: list[Trial], validation: Validation) -> list[Trial]:
     """Those with a fit that can be scored. As in ``rms::validate``, the others are left out."""
     usable = [trial for trial in trials if trial.optimism is not None]
     if lost := [trial for trial in trials if trial.optimism is None]:
@@ -61,7 +62,7 @@ def _usable(trials: list[Trial]) -> list[Trial]:
         warn(
             f"The data are separated in {separated:,} of the {len(usable):,} resamples, whose "
             "predictions are then at their limit. A row that is wrongly there can dominate a log "
-            "loss, a deviance or a calibration. For finite fits, pass a penalty such as ridge=1."
+            f"loss, a deviance or a calibration. {remedy(validation)}"
         )
     return usable
 

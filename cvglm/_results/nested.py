@@ -3,7 +3,7 @@
 import pandas as pd
 
 from cvglm._common.wording import plural, show
-from cvglm._results.display import Facts
+from cvglm._results.display import Facts, digits
 from cvglm._results.result import CVResult
 
 
@@ -19,7 +19,10 @@ class NestedResult(CVResult):
 
     def _model_facts(self) -> Facts:
         counts = self.picks.value_counts()
-        picks = (f"{show(label)} ({plural(count, 'fold')})" for label, count in counts.items())
+        names = [
+            digits(label) if isinstance(label, float) else show(label) for label in counts.index
+        ]
+        picks = (f"{name} ({plural(n, 'fold')})" for name, n in zip(names, counts, strict=True))
         return [("picked", ", ".join(picks))]
 
     @property

@@ -14,6 +14,7 @@ from cvglm._validation.outcome import Validation
 from cvglm._validation.pair_out import is_by_pairs, pairs_of
 from cvglm._validation.rescoring import predictions_for, rescored, training_values, why_not_finite
 from cvglm._validation.review import notes_on_metric
+from cvglm._validation.separation import note_on_contradicted_limit
 from cvglm.exceptions import CVGLMError
 
 _MOST_WORK_ON_PAIRS = 5e9  # about half a minute: the other metrics should not wait longer for one
@@ -44,6 +45,8 @@ def report_table(validation: Validation, threshold: float, level: float) -> pd.D
     if GINI in metrics and table.training["gini"] - table.held_out["gini"] > _SMALL_LOSS_OF_GINI:
         for note in notes_on_metric(validation, GINI).values():
             warn(note)
+    if (contradiction := note_on_contradicted_limit(validation)) is not None:
+        warn(contradiction)
     return table
 
 

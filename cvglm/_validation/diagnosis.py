@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from cvglm._common.arrays import Bools
+from cvglm._common.arrays import Bools, Ints
 from cvglm._common.wording import counted, show
+from cvglm._glm.shortcuts.identical import representatives
 from cvglm._procedures.model import Model
 from cvglm._procedures.procedure import Procedure
 from cvglm._splits.splits import Splits
@@ -54,7 +55,14 @@ def unseen_rows(procedure: Procedure, splits: Splits, is_unseen: Bools) -> CVGLM
     remedy = "Merge rare levels or drop the term, or pass unseen='skip' to leave such rows out."
     if is_unseen.all():
         remedy = "Too few rows share each value: use fewer terms, or leave out identifiers."
-    if splits.time_of_row is not None:
+    if is_unseen.all() and _has_shared_levels(model, term):  # as with the groups, or the times
+        remedy = "Its levels are held out whole, so their effects are never known. Drop the term, "
+        remedy += (
+            "or use a number in its place, for a trend."
+            if splits.time_of_row is not None
+            else "or to predict new rows of the same levels, split by strata= and not by groups."
+        )
+    elif splits.time_of_row is not None:
         remedy += " A later first origin, or a longer window, gives each split more to go by."
     columns = frozenset[str]().union(*(design.factors[place].columns for place in term))
     candidate = "" if fitted.choice is None else f" by {show(fitted.choice)}"
@@ -63,6 +71,18 @@ def unseen_rows(procedure: Procedure, splits: Splits, is_unseen: Bools) -> CVGLM
         f"{candidate}. In the term {design.term_name(term)}, at row {show(design.index[row])} "
         f"{design.describe(columns, row)}, and {cause}. {remedy}"
     )
+
+
+def _has_shared_levels(model: Model, term: tuple[int, ...]) -> bool:
+    """Whether it is a factor with two rows or more to a level on average, so no identifier."""
+    design = model.design
+    return design.is_categorical(term) and 2 * len(np.unique(cells_of(model, term))) <= model.n
+
+
+def cells_of(model: Model, term: tuple[int, ...]) -> Ints:
+    """(n,): a number for each level, or combination of levels, of a categorical term."""
+    design = model.design
+    return representatives([design.values[design.factors[place]].codes for place in term])
 
 
 def _term_with_new_level(model: Model, training: Bools, row: int) -> tuple[int, ...] | None:

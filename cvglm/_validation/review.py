@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from cvglm._common.wording import listed, plural
+from cvglm._common.wording import listed
 from cvglm._families.variances import NegativeBinomial
 from cvglm._glm.single import Status
 from cvglm._metrics.auc import AUC
-from cvglm._metrics.metric import Metric, times_weights
+from cvglm._metrics.metric import Metric
 from cvglm._metrics.own_function import RANKS_ADVICE, OwnFunction
 from cvglm._validation.diagnosis import name_entries, name_splits
 from cvglm._validation.outcome import Run, Validation
+from cvglm._validation.separation import note_on_separation
 from cvglm.exceptions import CVGLMError
 
 _ILL_CONDITIONED = 1e10  # six digits are left
-_AT_LIMIT = 1e-9  # R's stop rule leaves a separated row's mean about this near its limit
 
 
 def review(validation: Validation) -> list[str]:
@@ -80,11 +80,7 @@ def _notes_on_run(validation: Validation, run: Run) -> dict[str, str]:
         return name_splits(model, splits, which)
 
     if folds := where(Status.SEPARATED):
-        notes["separation"] = (
-            f"The data are separated in {folds}: some responses are predicted perfectly, so some "
-            "coefficients are infinite and those predictions are at their limit. "
-            f"{_share_at_limit(validation, run)}For a finite fit, pass a penalty such as ridge=1."
-        )
+        notes["separation"] = note_on_separation(validation, run, folds)
     if folds := where(Status.BOUNDARY):
         notes["boundary"] = (
             f"The maximum is on the boundary of the valid means in {folds}. "
@@ -139,23 +135,3 @@ def _note_on_pooled_ranks(validation: Validation, metric: Metric) -> str | None:
         "out a high response lowers its own prediction, so that a model with no predictors gets "
         f"an AUC of 0, not 0.5. {RANKS_ADVICE}"
     )
-
-
-def _share_at_limit(validation: Validation, run: Run) -> str:
-    """A sentence on how much of the error comes from held-out rows at their limit."""
-    splits, cases = run.predictions.splits, run.predictions.cases
-    low, high = validation.full_fit.family.means
-    is_at_limit = (np.minimum(cases.means - low, high - cases.means) < _AT_LIMIT) & (
-        run.statuses[splits.split_of_entry] == Status.SEPARATED
-    )
-    count, losses = int(is_at_limit.sum()), np.abs(run.losses)
-    if run.assessment.weights is not None:
-        losses = times_weights(losses, run.assessment.weights)
-    if not count:
-        return "No held-out prediction is one of them. "
-    subject = f"{plural(count, 'held-out prediction')} {'is' if count == 1 else 'are'} there"
-    metric = validation.settings.metric
-    if not validation.contributions.is_by_row or metric.direction != -1:  # no sum of rows' errors
-        return f"{subject}. "
-    share = losses[is_at_limit].sum() / (np.nansum(losses) or 1)
-    return f"{subject}, making up {share:.1%} of the error. "

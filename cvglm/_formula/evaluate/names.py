@@ -26,7 +26,7 @@ _RESERVED = {
     **dict.fromkeys(["NA", "NA_real_", "NA_integer_", "NA_character_", "NaN"], np.nan),
 }
 _DEFAULTS = {
-    **vars(builtins),
+    **{name: value for name, value in vars(builtins).items() if name != "format"},  # not R's
     **{name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__},
     "T": True,
     "F": False,
@@ -40,7 +40,12 @@ _DEFAULTS = {
 }
 _ROW_ORDER = "It depends on other rows, so compute it as a column first."
 _SMOOTHERS = "For a smooth term use ns() or bs()."
+_DATE_PARTS = "For a part of a date x, write factor(x.dt.month), x.dt.year or the like."
+_IMPUTATION = "To fill the gaps in x from each fold's rows, write ifelse(is.na(x), median(x), x)."
 _ADVICE = {
+    **dict.fromkeys(["months", "quarters", "weekdays", "format", "strftime"], _DATE_PARTS),
+    **dict.fromkeys(["day", "wday", "yday", "week", "month", "quarter", "year"], _DATE_PARTS),
+    **dict.fromkeys(["impute", "coalesce", "replace_na", "na.aggregate"], _IMPUTATION),
     **dict.fromkeys(["rank", "lag", "lead", "diff", "cumsum", "rev", "sort", "ave"], _ROW_ORDER),
     **dict.fromkeys(["s", "lo", "pspline"], _SMOOTHERS),
 }

@@ -40,7 +40,9 @@ def axes(ax: "Axes | None", size: tuple[float, float] = WIDE) -> "Axes":
 def plain_text(text: Any, width: int = 52, lines: int = 2) -> str:
     """Users' text, wrapped, with nothing that matplotlib would read as mathematics."""
     parts = textwrap.wrap(str(text), width, break_on_hyphens=False)
-    if len(parts) > lines:  # similar formulas differ at the end, so the middle goes
+    if len(parts) > lines == 1:  # a term's start names its function, and its end its variable
+        parts = [f"{str(text)[: width // 2 - 1]}…{str(text)[-(width // 2) :]}"]
+    elif len(parts) > lines:  # similar formulas differ at the end, so the middle goes
         ending = " ".join(parts[lines - 1 :])[2 - width :]
         parts = [*parts[: lines - 1], "… " + (ending.partition(" ")[2] or ending)]
     return "\n".join(parts).replace("$", r"\$")
