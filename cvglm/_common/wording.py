@@ -1,23 +1,17 @@
 """Helpers for wording errors and warnings."""
 
 import difflib
-import os
-import sys
 import warnings
 from collections.abc import Iterable
 from typing import Any
 
+from cvglm._common.caller import users_frame
 from cvglm.exceptions import CVGLMWarning
-
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 def warn(message: str) -> None:
     """Issue a warning that points at the first line outside this package."""
-    frame, level = sys._getframe(), 1
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, CVGLMWarning, stacklevel=level)
+    warnings.warn(message, CVGLMWarning, stacklevel=users_frame()[1])
 
 
 def show(value: Any) -> str:

@@ -1,28 +1,22 @@
 """The caller's variables, as a formula sees them."""
 
-import os
-import sys
 from collections import ChainMap
 from collections.abc import Mapping
-from pathlib import Path
 from types import FrameType
 from typing import Any, TypeAlias
 
+from cvglm._common.caller import users_frame
 from cvglm.exceptions import CVGLMError
 
 Scope: TypeAlias = Mapping[str, Any]
 
-_PACKAGE = f"{Path(__file__).parents[2]}{os.sep}"
 _ANONYMOUS = {"<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>", "<lambda>"}
 
 
 def resolve_scope(context: Any) -> Scope:
     """The names in ``context``, or with None, those of the user who made the public call."""
     if context is None:
-        frame = sys._getframe()
-        while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
-            frame = frame.f_back
-        return _visible_from(frame)
+        return _visible_from(users_frame()[0])
     if not isinstance(context, Mapping):
         raise CVGLMError(
             "context must be a mapping from names to values, such as {'knots': knots} or "
