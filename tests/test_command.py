@@ -2,6 +2,8 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from cvglm._cli import main
 
 
@@ -34,3 +36,9 @@ def test_missing_matplotlib_is_explained(monkeypatch, capsys, tmp_path):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     assert main(["data/auto.csv", "mpg ~ weight", "--plot", str(tmp_path / "a.png")]) == 1
     assert "pip install matplotlib" in capsys.readouterr().err
+
+
+def test_a_falling_range_is_not_taken_for_all_sizes(capsys):
+    with pytest.raises(SystemExit):
+        main(["data/auto.csv", "mpg ~ weight + year", "--select", "forward", "--sizes", "2-1"])
+    assert "a range in '2-1' falls" in capsys.readouterr().err

@@ -5,7 +5,15 @@ import numpy as np
 import pytest
 from problems import assert_same, quietly
 
-from cvglm import CVGLMError, CVGLMWarning, compare_degrees, compare_models, cv_glm
+from cvglm import (
+    CVGLMError,
+    CVGLMWarning,
+    compare_degrees,
+    compare_models,
+    compare_penalties,
+    compare_sizes,
+    cv_glm,
+)
 
 TEMPLATE = "mpg ~ poly(horsepower, {degree})"
 
@@ -129,3 +137,14 @@ def test_display_and_plot(auto):
     degrees = compare_degrees(auto, TEMPLATE, range(1, 5))
     np.testing.assert_allclose(degrees.plot().lines[0].get_ydata().astype(float), degrees.table.raw)
     plt.close("all")
+
+
+@pytest.mark.parametrize("grid", [np.array(3), 3, [], "123", np.ones((2, 2))])
+def test_a_grid_must_be_a_sequence_of_numbers(auto, grid):
+    for compare, formula, argument in [
+        (compare_degrees, TEMPLATE, "degrees"),
+        (compare_sizes, "mpg ~ weight + year", "sizes"),
+        (compare_penalties, "mpg ~ weight + year", "lambdas"),
+    ]:
+        with pytest.raises(CVGLMError, match=f"{argument} must be numbers"):
+            compare(auto, formula, **{argument: grid})

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
@@ -11,10 +10,10 @@ import pandas as pd
 from cvglm._api.arguments import MODEL_OPTIONS, Call
 from cvglm._api.procedures import PROCEDURE_OPTIONS, procedure_of
 from cvglm._api.templates import filled, placeholder
-from cvglm._common.arguments import is_number
+from cvglm._common.arguments import grid
 from cvglm._common.arrays import Bools
 from cvglm._common.public import public
-from cvglm._common.wording import listed, show, warn
+from cvglm._common.wording import listed, warn
 from cvglm._procedures.best_of import Candidates, naming_candidate
 from cvglm._procedures.penalty import Penalty
 from cvglm._procedures.pooling import ArrayPool
@@ -143,11 +142,7 @@ def compare_degrees(
     """
     arguments = dict(locals())
     name = placeholder(template)
-    values = list(islice(degrees, _MOST_DEGREES + 1)) if isinstance(degrees, Iterable) else [None]
-    if len(values) > _MOST_DEGREES:
-        raise CVGLMError(f"degrees can have at most {_MOST_DEGREES:,} values. Take a coarser grid.")
-    if not all(map(is_number, values)):
-        raise CVGLMError(f"degrees must be numbers, such as range(1, 11), not {show(degrees)}.")
+    values = grid("degrees", degrees, _MOST_DEGREES, "numbers, such as range(1, 11)")
     candidates = [(np.asarray(value).item(), filled(template, value)) for value in values]
     return _compare(arguments, candidates, name)
 

@@ -1,15 +1,15 @@
 """``compare_penalties``."""
 
 from collections.abc import Callable, Iterable, Mapping
-from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
 
 from cvglm._api.arguments import Call
+from cvglm._common.arguments import grid
 from cvglm._common.arrays import Floats
 from cvglm._common.public import public
-from cvglm._common.wording import show, warn
+from cvglm._common.wording import warn
 from cvglm._procedures.penalised import ready_for_penalty
 from cvglm._procedures.penalty import Penalty, is_lambda
 from cvglm._results.penalty_comparison import PenaltyComparison
@@ -76,13 +76,13 @@ def compare_penalties(
     """
     call = Call.read({**locals(), "ridge": 0.0}, formula)
     penalty = Penalty(1.0, l1_ratio, standardize, keep)
-    grid = None if lambdas is None else _read_lambdas(lambdas)
+    given = None if lambdas is None else _read_lambdas(lambdas)
     model = call.model(formula)
     is_kept, dropped = call.complete_rows([model])
     model, scheme = ready_for_penalty(model.restricted(is_kept)), call.scheme.on_rows(is_kept)
     # The candidates' results are built later, so they too get the cost as it is now.
     settings = call.settings_for_later()
-    ranking = compare_lambdas(model, penalty, grid, scheme, settings)
+    ranking = compare_lambdas(model, penalty, given, scheme, settings)
     for note in ranking.notes:
         warn(note)
     return PenaltyComparison(ranking, scheme, settings, dropped, "lambda")
@@ -90,13 +90,10 @@ def compare_penalties(
 
 def _read_lambdas(lambdas: Any) -> Floats:
     """Each once, from the largest down."""
-    is_several = isinstance(lambdas, Iterable) and getattr(lambdas, "ndim", 1) == 1
-    values = list(islice(lambdas, _MOST_LAMBDAS + 1)) if is_several else []
-    if len(values) > _MOST_LAMBDAS:
-        raise CVGLMError(f"lambdas can have at most {_MOST_LAMBDAS:,} values. Take a coarser grid.")
-    if not all(map(is_lambda, values)) or not any(values):
+    wanted = "numbers, zero or more, such as [1, 0.1, 0.01]"
+    values = grid("lambdas", lambdas, _MOST_LAMBDAS, wanted, is_lambda)
+    if not any(values):
         raise CVGLMError(
-            "lambdas must be numbers, zero or more and not all zero, such as [1, 0.1, 0.01], not "
-            f"{show(lambdas)}."
+            "lambdas must be numbers that are not all zero. For no penalty, call cv_glm."
         )
     return np.unique(np.array(values, dtype=float))[::-1]

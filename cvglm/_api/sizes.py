@@ -1,7 +1,6 @@
 """``compare_sizes``."""
 
 from collections.abc import Callable, Iterable, Mapping
-from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
@@ -9,9 +8,8 @@ import numpy as np
 from cvglm._api.arguments import Call
 from cvglm._api.comparisons import comparison_of
 from cvglm._api.selecting import term_search
-from cvglm._common.arguments import one_of, whole_number
+from cvglm._common.arguments import grid, one_of, whole_number
 from cvglm._common.public import public
-from cvglm._common.wording import show
 from cvglm._formula.parse.terms import MOST_TERMS
 from cvglm._procedures.best_of import Candidates
 from cvglm._procedures.selection.options import BestSubset, Stepwise
@@ -19,7 +17,6 @@ from cvglm._procedures.selection.plan import hierarchy_of
 from cvglm._procedures.selection.selected import Selected
 from cvglm._results.comparison import Comparison
 from cvglm._splits.r_random import RRandom
-from cvglm.exceptions import CVGLMError
 
 
 @public
@@ -99,8 +96,5 @@ def compare_sizes(
 
 
 def _read_sizes(sizes: Any) -> list[int]:
-    is_several = isinstance(sizes, Iterable) and not isinstance(sizes, str)
-    given = list(islice(sizes, MOST_TERMS + 2)) if is_several else []
-    if not given:
-        raise CVGLMError(f"sizes must be numbers of terms, such as range(1, 9), not {show(sizes)}.")
+    given = grid("sizes", sizes, MOST_TERMS + 1, "numbers of terms, such as range(1, 9)")
     return sorted({whole_number("Each of sizes", size, 0) for size in given})

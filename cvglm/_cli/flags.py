@@ -28,7 +28,9 @@ def _whole_numbers(text: str) -> list[int]:
     if not re.fullmatch(r"\d{1,3}(-\d{1,3})?(,\d{1,3}(-\d{1,3})?)*", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a range or list such as 1-10 or 1,2,5")
     ranges = [[int(end) for end in part.split("-")] for part in text.split(",")]
-    return [degree for ends in ranges for degree in range(ends[0], ends[-1] + 1)]
+    if any(ends[0] > ends[-1] for ends in ranges):
+        raise argparse.ArgumentTypeError(f"a range in {text!r} falls; write it as in 1-10")
+    return [number for ends in ranges for number in range(ends[0], ends[-1] + 1)]
 
 
 def _sizes(text: str) -> list[int]:

@@ -1,6 +1,7 @@
 """Checks on the simple arguments of the public calls."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,19 @@ def whole_number(argument: str, value: Any, least: int) -> int:
     if not is_whole or value < least:
         raise CVGLMError(f"{argument} must be a whole number, {least} or more, not {show(value)}.")
     return int(value)
+
+
+def grid(
+    argument: str, values: Any, most: int, wanted: str, is_valid: Callable[[Any], bool] = is_number
+) -> list[Any]:
+    """The values to compare, from a sequence that may be endless. ``wanted`` describes them."""
+    is_several = isinstance(values, Iterable) and getattr(values, "ndim", 1) == 1
+    found = list(islice(values, most + 1)) if is_several else []
+    if len(found) > most:
+        raise CVGLMError(f"{argument} can have at most {most:,} values. Take a coarser grid.")
+    if not found or not all(map(is_valid, found)):
+        raise CVGLMError(f"{argument} must be {wanted}, not {show(values)}.")
+    return found
 
 
 def yes_or_no(argument: str, value: Any) -> bool:
