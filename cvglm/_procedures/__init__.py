@@ -1,5 +1,6 @@
 """What is done to training rows to get predictions.
 
 A ``Model`` is a formula and family bound to rows. A ``Procedure`` says how it is fitted: as it is
-(``Plain``), or after a choice among candidates (``BestOf``).
+(``Plain``), under a penalty (``Penalised``), after selecting terms (``Selected``), or after a
+choice among candidates (``BestOf``).
 """

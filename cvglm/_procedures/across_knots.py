@@ -61,8 +61,7 @@ class _AcrossKnots(Shortcut):
             which = np.setdiff1d(which, batch.which, assume_unique=True)
             yield batch
             del batch
-        for group in self.otherwise.tasks(splits, which, workers):
-            yield from self.otherwise.solve(splits, group, workers, is_precise=is_precise)
+        yield from self.otherwise.solve_all(splits, which, workers, is_precise=is_precise)
 
     def _together(self, splits: Splits, which: Ints, workers: Workers) -> Batch | None:
         splines, which = self._splines(splits, which)

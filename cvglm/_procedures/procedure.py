@@ -149,6 +149,13 @@ class Shortcut(ABC):
     ) -> Iterator[Batch]:
         """Solve one such set. With ``is_precise``, down to rounding or not at all."""
 
+    def solve_all(
+        self, splits: Splits, wanted: Ints, workers: Workers, *, is_precise: bool = False
+    ) -> Iterator[Batch]:
+        """Its tasks one after another."""
+        for which in self.tasks(splits, wanted, workers) if len(wanted) else []:
+            yield from self.solve(splits, which, workers, is_precise=is_precise)
+
 
 class Procedure(ABC):
     """A new procedure needs ``fit`` and ``on_rows``. The other methods only make it quicker."""

@@ -68,9 +68,8 @@ class Bootstrap:
         workers = self.settings.workers
         trials: dict[int, Trial] = {}
         if shortcut is not None:
-            for which in shortcut.tasks(resamples, np.arange(resamples.count), workers):
-                for batch in shortcut.solve(resamples, which, workers, is_precise=False):
-                    trials.update(self._read(batch, resamples))
+            for batch in shortcut.solve_all(resamples, np.arange(resamples.count), workers):
+                trials.update(self._read(batch, resamples))
         left = [number for number in range(resamples.count) if number not in trials]
         if not self.settings.is_naive:
             n = resamples.n

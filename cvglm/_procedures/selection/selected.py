@@ -97,6 +97,5 @@ class _ByPick(Shortcut):
         shortcut = picked.fitting.shortcut(picked.fitting.fit_all_rows(splits), splits)
         if shortcut is None:
             return
-        for task in shortcut.tasks(splits, which, workers):
-            for batch in shortcut.solve(splits, task, workers, is_precise=is_precise):
-                yield replace(batch, choice=picked.pick)
+        for batch in shortcut.solve_all(splits, which, workers, is_precise=is_precise):
+            yield replace(batch, choice=picked.pick)

@@ -34,23 +34,22 @@ def tally_selected(procedure: Selected, tally: Tally, workers: Workers) -> None:
 
 
 def _order(procedure: Selected, task: tuple[Ints, Ints]) -> Floats:
-    pairs, workers = all_pairs(*task), Workers()
+    pairs = all_pairs(*task)
     is_two_rows = pairs[:, 0] != pairs[:, 1]  # a row of several trials ties with itself
     splits = Pairs(procedure.model.n, pairs[is_two_rows])
     # The result's own selector should not remember so many splits.
     procedure = replace(procedure, selector=replace(procedure.selector))
-    shortcut, orders = procedure.by_pick(), np.full(splits.count, np.nan)
-    for which in shortcut.tasks(splits, np.arange(splits.count), workers) if splits.count else []:
-        for batch in shortcut.solve(splits, which, workers, is_precise=False):
-            if batch.status == Status.FAILED or len(batch.unseen):
-                continue
-            entries, _, eta = batch.held_out(splits)
-            gaps = eta[::2] - eta[1::2]
-            # Rows at the same limit, and a narrow gap, are left to a fit of their own.
-            is_tied = (np.abs(gaps) < _SAME_ROW) & (batch.status == Status.CONVERGED)
-            signs = np.sign(gaps) * link_direction(batch.fits.family)
-            orders[entries[::2] // 2] = np.where(np.abs(gaps) > CLOSE, signs, np.nan)
-            orders[entries[::2][is_tied] // 2] = 0
+    orders = np.full(splits.count, np.nan)
+    for batch in procedure.by_pick().solve_all(splits, np.arange(splits.count), Workers()):
+        if batch.status == Status.FAILED or len(batch.unseen):
+            continue
+        entries, _, eta = batch.held_out(splits)
+        gaps = eta[::2] - eta[1::2]
+        # Rows at the same limit, and a narrow gap, are left to a fit of their own.
+        is_tied = (np.abs(gaps) < _SAME_ROW) & (batch.status == Status.CONVERGED)
+        signs = np.sign(gaps) * link_direction(batch.fits.family)
+        orders[entries[::2] // 2] = np.where(np.abs(gaps) > CLOSE, signs, np.nan)
+        orders[entries[::2][is_tied] // 2] = 0
     for split in np.flatnonzero(np.isnan(orders)).tolist():
         orders[split] = refit_pair(procedure.in_split(splits, split), splits.pairs[split])
     everywhere = np.zeros(len(pairs))
