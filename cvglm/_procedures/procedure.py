@@ -67,6 +67,10 @@ class Fitted:
         basis = self.fit.basis
         return rows[basis.unseen(self.problem.X[rows])] if basis.null.size else rows[:0]
 
+    def unseen_weightless_rows(self) -> Ints:
+        """The only rows that a fit on all rows may be unable to predict."""
+        return self.unseen(np.flatnonzero(self.problem.weights == 0))
+
     @property
     def aliased(self) -> list[str]:
         if not self.fit.basis.null.size:

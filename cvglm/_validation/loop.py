@@ -82,7 +82,7 @@ def _start(procedure: Procedure, splits: Splits, settings: Settings) -> _Start:
     whole = fit_whole(procedure, splits, [settings.metric])
     responses = Responses.of(whole)
     dispersion = whole.dispersion if settings.metric.needs_dispersion else None
-    unseen = whole.unseen(np.flatnonzero(responses.weights == 0))
+    unseen = whole.unseen_weightless_rows()
     full_fit, eta = FullFit.of(whole), whole.eta  # before the shortcut overwrites the matrix
     shortcut = None if settings.is_naive else procedure.shortcut(whole, splits)
     if shortcut and shortcut.anchor and shortcut.anchor.Z.size <= _SMALL_DESIGN:
@@ -127,17 +127,13 @@ def _score(start: _Start, reader: Reader, readings: list[Reading], predictions: 
     """R's two deltas."""
     splits, is_scored, metric = reader.splits, reader.is_scored, reader.settings.metric
     assessment = metric.assess(predictions)
-    # Under a partition a skipped row leaves every cost. Elsewhere it may be scored in other splits.
-    is_counted = (
-        is_scored if splits.is_partition else ~np.isin(np.arange(splits.n), start.unseen_rows)
-    )
     fitted = start.responses.predicted_by(
         start.full_fit.family,
         start.eta,
         with_complements=metric.needs_complements,
         dispersion=start.dispersion,
     )
-    training_error = metric.pooled(fitted.where(is_counted))
+    training_error = metric.pooled(fitted.where(counted_rows(splits, is_scored, start.unseen_rows)))
     bias = np.nan
     if reader.adjusts:
         costs = _by_split(readings, "all_row_costs", splits)
@@ -159,6 +155,14 @@ def _score(start: _Start, reader: Reader, readings: list[Reading], predictions: 
         choices,
         invalid[is_scored[invalid]],
     )
+
+
+def counted_rows(splits: Splits, is_scored: Bools, unseen_rows: Ints) -> Bools:
+    """(n,): the rows on which the fit on all rows is scored. It cannot predict ``unseen_rows``.
+
+    Under a partition a skipped row leaves every cost. Elsewhere it may be scored in other splits.
+    """
+    return is_scored if splits.is_partition else ~np.isin(np.arange(splits.n), unseen_rows)
 
 
 def _by_split(readings: list[Reading], name: str, splits: Splits) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from cvglm._metrics.metric import Metric
 from cvglm._metrics.predictions import Predictions, Responses
-from cvglm._validation.loop import fit_whole, predict_again, splits_on_edge
+from cvglm._validation.loop import counted_rows, fit_whole, predict_again, splits_on_edge
 from cvglm._validation.outcome import Validation
 from cvglm._validation.pair_out import is_by_pairs, pairs_of, with_pairs
 from cvglm.exceptions import CVGLMError
@@ -71,12 +71,10 @@ def rescored(validation: Validation, metrics: list[Metric]) -> list[Validation]:
 
 def training_values(validation: Validation, metrics: list[Metric]) -> list[float]:
     """Each metric for the fit on all rows, on those same rows."""
-    run = validation.runs[0]
-    whole = fit_whole(validation.procedure, run.predictions.splits, metrics)
-    responses = Responses.of(whole)
-    cases = responses.predicted_by(whole.fit.family, whole.eta, dispersion=whole.dispersion)
-    if run.predictions.splits.is_partition:  # a skipped row leaves every cost
-        cases = cases.where(run.is_scored)
-    elif len(unseen := whole.unseen(np.flatnonzero(responses.weights == 0))):
-        cases = cases[np.delete(np.arange(len(cases.y)), unseen)]
+    splits, is_scored = validation.draw.repeats[0], validation.runs[0].is_scored
+    whole = fit_whole(validation.procedure, splits, metrics)
+    cases = Responses.of(whole).predicted_by(
+        whole.fit.family, whole.eta, dispersion=whole.dispersion
+    )
+    cases = cases.where(counted_rows(splits, is_scored, whole.unseen_weightless_rows()))
     return [metric.value(cases) for metric in metrics]
