@@ -133,8 +133,10 @@ def test_higher_is_better(auto):
 def test_users_text_is_not_mathematics():
     name = r"$\nonsense$ and a long tail, so that the formula is long"
     data = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 3)), columns=[name, "$^^$", "y"])
-    compare_models(data, [f"y ~ `{name}`", f"y ~ `{name}` + `$^^$`"]).plot().figure.canvas.draw()
+    ax = compare_models(data, [f"y ~ `{name}`", f"y ~ `{name}` + `$^^$`"]).plot()
+    ax.figure.canvas.draw()  # matplotlib would fail here on the bad mathematics
     plt.close("all")
+    assert r"\$^^\$" in names(ax)[1]
 
 
 def test_huge_errors_in_a_sweep_do_not_flatten_it():
