@@ -256,3 +256,9 @@ def test_a_label_that_lacks_a_part_is_missing(ranks):
 def test_times_with_and_without_a_zone_are_refused(ranks):
     with pytest.raises(CVGLMError, match="'t'.*time zone"):
         cv_glm(ranks.assign(t=pd.Series([START, DAY] * (N // 2), dtype=object)), "y ~ t")
+
+
+def test_a_message_shows_a_date_without_its_midnight():
+    days = pd.to_datetime(["2020-01-01"] * 4 + ["2020-02-01"] * 4 + ["2020-03-01"])
+    with pytest.raises(CVGLMError, match="day is 2020-03-01, and"):
+        cv_glm({"y": np.arange(9.0), "day": days}, "y ~ factor(day)")

@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from cvglm._common.caller import users_frame
 from cvglm.exceptions import CVGLMWarning
 
@@ -18,6 +20,8 @@ def show(value: Any) -> str:
     """A user's value or label as they would type it."""
     if isinstance(value, tuple):
         return f"({', '.join(map(show, value))})"
+    if isinstance(value, np.datetime64):  # without the zeros of its unit
+        return str(np.datetime_as_string(value, unit="auto"))
     if isinstance(value, int) and value.bit_length() > 200:  # Python may refuse to print it
         return f"a number of about {value.bit_length() * 3 // 10:,} digits"
     return repr(str(value)) if isinstance(value, str) else str(value)
