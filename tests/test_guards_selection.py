@@ -7,11 +7,13 @@ import pytest
 from selection_problems import simulate
 
 from cvglm._common.workers import Workers
-from cvglm._families import resolve_family
+from cvglm._families import Family, resolve_family
 from cvglm._glm.problem import Problem
+from cvglm._selection import bounded
 from cvglm._selection.bounded import Bounded, quickest_evaluator
 from cvglm._selection.columns import TermColumns
 from cvglm._selection.hierarchy import Hierarchy
+from cvglm._selection.newton import inverse_roots
 from cvglm._selection.refits import Refits
 from cvglm._selection.training_sets import TrainingSets
 from cvglm._splits.partition import Partition
@@ -20,13 +22,14 @@ SUBSETS = np.array(list(product([False, True], repeat=3)))
 FAMILIES = ["gaussian", "binomial", "poisson", "binomial(link=cloglog)", "Gamma", "negbin"]
 
 
-def evaluators(family, n, fold_size, outlier=1.0, third="c"):
+def evaluators(family, n, fold_size, outlier=1.0, third="c", change=lambda data: data):
     """The quick one, and exact deviances and ranks of all subsets on the first sets."""
     data = simulate(np.random.default_rng(n), family, n)
     data.loc[0, "b"] *= outlier
     data["one"] = data.index == 1
     data["near"] = data.b + 1e-6 * data.c
-    X = np.column_stack([np.ones(n), data.g == "q", data.g == "r", data.b, data[third]])
+    data = change(data.assign(q=data.g == "q", r=data.g == "r"))
+    X = np.column_stack([np.ones(n), data.q, data.r, data.b, data[third]])
     arrays = (np.asfortranarray(X), data.y.to_numpy(), data.w.to_numpy(), np.zeros(n), np.zeros(5))
     terms = TermColumns(Problem(*arrays, resolve_family(family), 0), np.array([-1, 0, 0, 1, 2]), 3)
     sets = TrainingSets(n)
@@ -80,3 +83,64 @@ def test_aliased_columns_and_leverage_one_get_no_bounds(family, third, fold_size
 def test_expanded_totals_hold(family):
     found, _ = check_bounds(*evaluators(family, 400, 1))
     assert (found.high > found.low).any()
+
+
+@np.errstate(all="ignore")
+def test_a_term_whose_columns_are_aliased_only_together_gets_no_bound():
+    check_bounds(*evaluators("gaussian", 40, 0, change=lambda d: d.assign(q=d.e, r=d.e + d.b)))
+
+
+@np.errstate(all="ignore")
+def test_bounds_allow_for_a_fit_that_stops_early(monkeypatch):
+    monkeypatch.setattr(bounded, "_STEP_FOR_MANY", 100.0)
+    monkeypatch.setattr(bounded, "_EXACT_STEP", 100.0)
+    quick, deviances, ranks = evaluators("poisson", 900, 1)
+    check_bounds(quick, deviances, ranks)
+    np.testing.assert_allclose(quick.exact(SUBSETS, np.zeros(8, int))[0], deviances[:, 0], 1e-9)
+
+
+@pytest.mark.parametrize("family", ["poisson(link=sqrt)", "binomial(link=cloglog)"])
+@pytest.mark.parametrize("n", [30, 200])
+@pytest.mark.parametrize("fold_size", [0, 1])
+@np.errstate(all="ignore")
+def test_bounds_hold_where_a_strong_term_takes_predictors_far(family, n, fold_size):
+    def strong(data):
+        counts = np.round(9 * (data.b + 1) ** 2)
+        return data.assign(y=(3 * data.b + data.e > 0) * 1.0 if "binom" in family else counts)
+
+    check_bounds(*evaluators(family, n, fold_size, change=strong))
+
+
+@np.errstate(all="ignore")
+def test_one_overflow_does_not_fail_the_other_fits():
+    roots, inflation = inverse_roots(np.array([[[1, np.inf], [np.inf, 1]], [[4, 0], [0, 4]]]))
+    np.testing.assert_allclose(roots[1], np.eye(2) / 2)
+    assert inflation[0] == np.inf
+
+
+@np.errstate(all="ignore")
+def test_completely_separated_subsets_tie():
+    _, deviances, _ = evaluators("binomial", 40, 0, change=lambda d: d.assign(y=(d.b > 0) * 1.0))
+    assert not deviances[SUBSETS[:, 1]].any()
+
+
+@np.errstate(all="ignore")
+def test_each_sets_dispersion_is_exact():
+    quick, subset = evaluators("Gamma(link=log)", 200, 1)[0], SUBSETS[-1]
+    one_by_one = [quick.dispersions(subset, np.array([place]))[0] for place in range(8)]
+    np.testing.assert_allclose(quick.dispersions(subset, np.arange(200))[:8], one_by_one, 1e-8)
+
+
+@np.errstate(all="ignore")
+def test_measured_rates_are_not_trusted_beyond_where_they_were_measured(monkeypatch):
+    quick, wanted = evaluators("binomial(link=probit)", 900, 1)[0], np.ones((1, 900), dtype=bool)
+
+    def bounds_of_whole_model():
+        bounds = quick.fit(quick.terms.columns_of(SUBSETS[-1:]), None)
+        return bounds.intervals[0], bounds.rises(bounds.wald_statistics(quick.terms), wanted)
+
+    low, rises = bounds_of_whole_model()
+    assert np.isfinite(low).all() and rises.max() > 0.1
+    monkeypatch.setattr(Family, "linear_range", lambda self, eta: 1e-4)
+    low, rises = bounds_of_whole_model()
+    assert np.isnan(low).all() and not rises.max() > 0

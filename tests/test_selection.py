@@ -150,6 +150,12 @@ def test_the_first_of_two_copies_is_taken(search):
     assert result.inclusion[["twin", "a"]].tolist() == [1, 0]
 
 
+@pytest.mark.parametrize("search", [Stepwise("forward"), Stepwise("backward"), BestSubset()])
+def test_a_perfect_fit_takes_no_terms_to_explain_its_rounding(search):
+    data = problem(n=30).assign(y=lambda d: d.a / 3 + d.c / 7)
+    assert set(cv_glm(data, "y ~ a + b + c + d + e", select=search).picks) == {("a", "c")}
+
+
 def test_a_level_that_one_row_has_matters_only_if_it_is_selected():
     data = problem(n=30).assign(rare=["x"] + ["y", "z"] * 14 + ["y"])
     assert both_ways(data, "y ~ a + rare", select=Stepwise(criterion=30)).selected == []
