@@ -5,6 +5,7 @@ import pandas as pd
 
 from cvglm._common.wording import warn
 from cvglm._data.columns import Factor
+from cvglm._data.integers import LARGEST_EXACT
 from cvglm._metrics.auc import AUC
 from cvglm._metrics.catalogue import report_metrics
 from cvglm._metrics.classification import F1
@@ -60,7 +61,7 @@ def confusion_table(validation: Validation, threshold: float) -> pd.DataFrame:
         )
     repeats = predictions_for(validation, metric)
     counts = np.mean([metric.confusion(own.scored) for own in repeats], axis=0)
-    if np.allclose(counts, counts.round(), rtol=1e-12, atol=0) and counts.max() < 2**53:
+    if np.allclose(counts, counts.round(), rtol=1e-12, atol=0) and counts.max() < LARGEST_EXACT:
         counts = counts.round().astype(int)  # a proportion times its trials is off by rounding
     classes = _classes(validation)
     return pd.DataFrame(

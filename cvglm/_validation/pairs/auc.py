@@ -14,7 +14,6 @@ from cvglm._glm.shortcuts.pairs.tally import NO_PAIRS, Tally
 from cvglm._procedures.procedure import Procedure
 from cvglm._validation.outcome import Settings
 from cvglm._validation.pairs.limit import MOST_WORK, LimitedWorkers
-from cvglm._validation.pairs.limit import TooManyPairsError as TooManyPairsError
 from cvglm._validation.pairs.refits import name_pair
 from cvglm._validation.pairs.tallying import tally_pairs
 from cvglm.exceptions import CVGLMError
@@ -44,7 +43,7 @@ def leave_pair_out(
 ) -> PairAuc:
     """Row ``i`` against row ``j`` counts ``successes[i] * failures[j]``, and a row ties itself.
 
-    It raises ``TooManyPairsError`` as soon as it foresees more than ``most_work``.
+    It refuses as soon as it foresees more than ``most_work``.
     """
     # Only shares matter, and the products of very large or small weights leave floating point.
     tally = Tally.empty(*(own / (own.max() or 1.0) for own in (successes, failures)))

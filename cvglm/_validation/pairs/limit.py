@@ -14,10 +14,6 @@ _LEAST_SECONDS = 5.0  # work that ends sooner is never cut short by the clock
 _FITTING_STAGES = (Stage.SINGLE_FITS, Stage.BATCHES, Stage.SEARCHES)
 
 
-class TooManyPairsError(CVGLMError):
-    """The pairs that no shortcut can order would take too long."""
-
-
 @dataclass(frozen=True)
 class LimitedWorkers(Workers):
     workers: Workers
@@ -58,8 +54,8 @@ class LimitedWorkers(Workers):
             raise _refusal(f"{count:,} or more")
 
 
-def _refusal(count: str) -> TooManyPairsError:
-    return TooManyPairsError(
+def _refusal(count: str) -> CVGLMError:
+    return CVGLMError(
         "Under leave-one-out the AUC ranks each pair of a success and a failure by the fit "
         f"without both. Here that needs {count} separate fits, which would take too long. No "
         "shortcut is exact with method='naive', a choice among models, complete separation, or a "
