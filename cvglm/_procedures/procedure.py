@@ -67,6 +67,12 @@ class Fitted:
         basis = self.fit.basis
         return rows[basis.unseen(self.problem.X[rows])] if basis.null.size else rows[:0]
 
+    def undetermined_term(self, row: int) -> tuple[int, ...] | None:
+        """The first term whose effect at this row the training rows leave open, if any."""
+        basis = self.fit.basis
+        columns = np.flatnonzero(basis.escapes(self.problem.X[[row]])[0])
+        return self.coding.term_of(basis.aliased[columns[0]]) if len(columns) else None
+
     def unseen_weightless_rows(self) -> Ints:
         """The only rows that a fit on all rows may be unable to predict."""
         return self.unseen(np.flatnonzero(self.problem.weights == 0))

@@ -41,15 +41,13 @@ def unseen_rows(procedure: Procedure, splits: Splits, is_unseen: Bools) -> CVGLM
     split = int(splits.split_of_entry[entry])
     fitted, held_out = fit_split(procedure, splits, split)
     model, row = fitted.model, int(held_out[splits.entries(split) == entry][0])
-    design, basis = model.design, fitted.fit.basis
+    design = model.design
     term = _term_with_new_level(model, fitted.training & (model.weights > 0), row)
     if term is not None:
         cause = f"no training row has that {'level' if len(term) == 1 else 'combination'}"
     else:
-        escapes = np.flatnonzero(basis.escapes(fitted.problem.X[[row]])[0])
-        if not len(escapes):
+        if (term := fitted.undetermined_term(row)) is None:
             return CVGLMError("No row is left to score: each is one that some fold cannot predict.")
-        term = fitted.coding.term_of(basis.aliased[escapes[0]])
         cause = "the training rows say nothing about its effect"
         cause += " (the row has leverage one)" * splits.is_partition
     remedy = "Merge rare levels or drop the term, or pass unseen='skip' to leave such rows out."

@@ -130,10 +130,10 @@ def _alone(bootstrap: Bootstrap, drawn: Ints) -> Trial:
 
 
 def _unseen(fitted: Fitted, is_unseen: Bools) -> str:
-    row, basis, design = int(is_unseen.argmax()), fitted.fit.basis, fitted.model.design
-    column = basis.aliased[np.flatnonzero(basis.escapes(fitted.problem.X[[row]])[0])[0]]
+    term = fitted.undetermined_term(int(is_unseen.argmax()))
+    assert term is not None
     return (
-        f"Its rows leave the term {design.term_name(fitted.coding.term_of(column))} undetermined, "
+        f"Its rows leave the term {fitted.model.design.term_name(term)} undetermined, "
         "as when they lack a level. Merge rare levels, or pass unseen='skip' to score such a "
         "resample on the rows that it can predict."
     )
