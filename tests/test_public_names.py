@@ -48,6 +48,7 @@ def test_each_name_is_in_the_api_page():
         (lambda d: cv_glm(d, "mpg ~ wt", cv=5), "K=10 for a number of folds, or folds="),
         (lambda d: cv_glm(d, "mpg ~ wt", K=4, random_state=1), "Write seed="),
         (lambda d: cv_glm(d, "mpg ~ wt").bootstrap(random_state=1), "Write seed="),
+        (lambda d: cv_glm(d, "mpg ~ wt").plot(kinds="lift"), "Did you mean 'kind'"),
         (lambda d: cv_glm(d, "mpg ~ wt", scoring="r2"), "Write cost="),
         (lambda d: cv_glm(d, "mpg ~ wt", alpha=1), "ridge= for Ridge's alpha"),
         (lambda d: compare_penalties(d, "mpg ~ .", alpha=0), "l1_ratio= for glmnet's alpha"),

@@ -120,6 +120,7 @@ class Comparison(PickledByValue):
         """
         return self.results[self.best].predict(new, interval)
 
+    @public
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Plot each candidate's error with its standard error.
 

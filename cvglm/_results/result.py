@@ -361,6 +361,7 @@ class CVResult(PickledByValue):
         fitted, _ = fit_split(self._validation.procedure, splits, split)
         return statsmodels_fit(fitted.model, fitted.training, fitted.penalty)
 
+    @public
     def plot(self, ax: "Axes | None" = None, kind: str | None = None) -> "Axes":
         """Plot the held-out predictions.
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cvglm._common.arguments import one_of
+from cvglm._common.public import public
 from cvglm._common.wording import plural
 from cvglm._formula.submodels import term_labels
 from cvglm._procedures.selection.selected import Selected
@@ -92,6 +93,7 @@ class SelectionResult(CVResult):
             review(validation)  # it refuses a cost that is not finite
         return CVResult(validation, self.dropped)
 
+    @public
     def plot(self, ax: "Axes | None" = None, kind: str | None = None) -> "Axes":
         """Plot how often each term was chosen.
 
