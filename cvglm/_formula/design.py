@@ -115,8 +115,7 @@ class Design:
                 design._check_finite(expression, value, "")
         if self.is_checked or not self.is_penalised:
             return design
-        coding = design.coding(design.inputs(design.values))
-        return replace(design, many_levelled=frozenset(coding.indicators))
+        return replace(design, many_levelled=frozenset(design.coding_on_all_rows().indicators))
 
     def inputs(self, values: dict[Expression, Any]) -> list[Any]:
         """The factors' values, ready to be coded.
@@ -203,6 +202,9 @@ class Design:
             len(self.index),
             is_penalised=self.is_penalised,
         )
+
+    def coding_on_all_rows(self) -> Coding:
+        return self.coding(self.inputs(self.values))
 
     def total_offset(self, values: dict[Expression, Any], n: int) -> Floats:
         offset = np.zeros(n)

@@ -36,7 +36,7 @@ def statsmodels_fit(model: Model, training: Bools, penalty: Penalty | None = Non
 def _results(model: Model, training: Bools, penalty: Penalty | None) -> FormulaResults:
     design = model.design
     # statsmodels needs the dense design, and with its own copies takes twice what a fit does.
-    design.coding(design.inputs(design.values)).check_size(model.n, design.factor_names, fits=2)
+    design.coding_on_all_rows().check_size(model.n, design.factor_names, fits=2)
     whole, coding = model.problem(training, as_written=True)
     rows = training & (whole.weights > 0)
     problem, penalty_text = whole.restricted(rows), f"ridge {model.ridge:g}" if model.ridge else ""

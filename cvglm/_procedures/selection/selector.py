@@ -55,8 +55,7 @@ class Selector(ABC):
     @cached_property
     def coding(self) -> Coding:
         """Of the largest model."""
-        design = self.model.design
-        return design.coding(design.inputs(design.values))
+        return self.model.design.coding_on_all_rows()
 
     def open_coefficients(self, answer: int) -> int:
         """How many of the largest model's coefficients it may take or leave."""
