@@ -108,6 +108,15 @@ def test_one_split_counts_its_groups_although_the_training_rows_come_first():
         assert (result.se, *result.ci()) == pytest.approx((expected.se, *expected.ci()))
 
 
+def test_forward_splits_count_their_groups_however_a_block_orders_its_rows():
+    data = simulate(np.random.default_rng(0), "gaussian", 300).assign(site=np.arange(300) // 10)
+    data = data.assign(y=data.y + 3 * np.sin(data.site**2), wave=data.site // 10)
+    mixed = data.assign(visit=np.arange(300) % 10).sort_values(["wave", "visit"], kind="stable")
+    folds = [(range(100), range(100, 200)), (range(200), range(200, 300))]
+    found, expected = (cv_glm(own, "y ~ a", folds=folds, groups="site") for own in (mixed, data))
+    assert (found.se, *found.ci()) == pytest.approx((expected.se, *expected.ci()))
+
+
 SPLITTERS = [
     sk.ShuffleSplit(5, random_state=0),
     sk.ShuffleSplit(5, train_size=0.3, test_size=0.1, random_state=0),

@@ -52,11 +52,15 @@ class Contributions:
         return Contributions(values, self.repeats, self.groups, self.is_by_row)
 
     @cached_property
+    def _time_of_row(self) -> Ints | None:
+        return self.repeats[0].time_with_whole_groups(self.groups)
+
+    @cached_property
     def _unit_of_entry(self) -> Ints | None:
         splits = self.repeats[0]
         if not self.is_by_row:
             return splits.split_of_entry
-        for of_row in (splits.time_of_row, self.groups):
+        for of_row in (self._time_of_row, self.groups):
             if of_row is not None:
                 return splits.at_entries(of_row)
         return None if splits.is_partition else splits.row_of_entry
@@ -85,8 +89,8 @@ class Contributions:
 
     def spread(self) -> Spread:
         splits = self.repeats[0]
-        if splits.time_of_row is not None:
-            periods = np.count_nonzero(np.bincount(splits.at_entries(splits.time_of_row)))
+        if self._time_of_row is not None:
+            periods = np.count_nonzero(np.bincount(splits.at_entries(self._time_of_row)))
             return _over_time(self.deviations, int(periods))
         if self.is_by_row:
             return _independent(self.deviations)

@@ -58,6 +58,15 @@ class Splits(ABC):
         """Each row's place in time, if every split trains on the past and holds out the future."""
         return None
 
+    def time_with_whole_groups(self, groups: Ints | None) -> Ints | None:
+        """``time_of_row``, with all of a group's rows at the time of its first."""
+        times = self.time_of_row
+        if times is None or groups is None:
+            return times
+        firsts = np.full(groups.max() + 1, times.max())
+        np.minimum.at(firsts, groups, times)
+        return firsts[groups]
+
     @property
     def is_leave_one_out(self) -> bool:
         return self.is_partition and self.count == self.n

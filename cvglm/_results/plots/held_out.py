@@ -69,7 +69,7 @@ class HeldOut:
     def clusters(self) -> Ints:
         """Entries of different clusters are independent: groups, stretches of time, or rows."""
         draw = self.validation.draw
-        if (times := draw.repeats[0].time_of_row) is not None:
+        if (times := draw.repeats[0].time_with_whole_groups(draw.sample.groups)) is not None:
             periods = np.unique(times[self.rows], return_inverse=True)[1]
             if periods.max() >= _TIME_BLOCKS // 2:  # with fewer, no variance could be estimated
                 return periods * _TIME_BLOCKS // (periods.max() + 1)
