@@ -96,7 +96,8 @@ class Rate(Metric):
         if self.denominator == _ALL:
             return above
         value, below = self.pooled(cases), self._shares(self.denominator, moved)
-        return value + (above - value * below) / weighted_mean(below, self.weights(cases))
+        usual = weighted_mean(self._shares(self.denominator, cases), self.weights(cases))
+        return value + (above - value * below) / usual
 
     def on_all_rows(
         self, fits: SplitFits, responses: Responses, sizes: Floats, workers: Workers
