@@ -136,7 +136,9 @@ class Metric(ABC):
 
         ``sizes`` are those splits' weights in the adjustment.
         """
-        return self.of_each_fit(fits, responses, np.flatnonzero(fits.solved))
+        places = np.flatnonzero(fits.solved)
+        values = (self.of_each_fit(fits, responses, own) for own in places[:, None])
+        return np.concatenate([np.empty(0), *workers.paced(values, len(places), len)])
 
     def of_each_fit(self, fits: SplitFits, responses: Responses, places: Ints) -> Floats:
         values = np.empty(len(places))
