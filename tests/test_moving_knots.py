@@ -6,7 +6,7 @@ import pytest
 from awkward_problems import assert_rows_are_naive, awkward, with_rare_level
 from problems import assert_auto_is_naive, assert_same, quietly
 
-from cvglm import cv_glm
+from cvglm import RollingOrigin, cv_glm
 from cvglm._formula.functions.training import Training
 from cvglm._procedures import plain
 from cvglm._procedures.quantiles import training_quantiles
@@ -133,3 +133,34 @@ def test_each_splits_quantiles_are_exact(count, window):
     wanted = np.arange(1, count)
     expected = [Training(splits.training_mask(k)).quantiles(x, shares) for k in wanted]
     np.testing.assert_array_equal(training_quantiles(x, shares, splits, wanted).T, expected)
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "options", "window"),
+    [
+        ("ns(a, 4) + g", "gaussian", {"cost": "nll"}, None),
+        ("ns(a, 3) + bs(b, 4)", "binomial", {}, 5000),
+        ("rcs(b, 3) * w", "poisson", {"offset": "o"}, None),
+    ],
+)
+def test_rolling_windows_share_a_design_for_a_stretch(formula, family, options, window, routes):
+    data = awkward(family, 6300, a=5, at=6100)  # a new extreme moves the boundary
+
+    def losses(step, **method):
+        folds = RollingOrigin(6000, step=step, horizon=1, window=window)
+        result = quietly(cv_glm, data, f"y ~ {formula}", family, folds=folds, **options, **method)
+        return result.to_frame().loss
+
+    fast = losses(1)
+    assert len(routes["alone"]) < 60
+    np.testing.assert_allclose(fast[::20], losses(20, method="naive"), rtol=1e-7, atol=1e-9)
+
+
+def test_knots_may_stand_still_for_a_stretch():
+    data = awkward("gaussian", 260).assign(x=lambda d: d.a.where(d.index < 150, d.a.round()))
+    assert_auto_is_naive(data, "y ~ bs(x, 4)", folds=RollingOrigin(120))
+
+
+def test_short_windows_move_their_knots_too_far():
+    data = awkward("gaussian", 130).assign(y=lambda d: np.sin(3 * d.a) + d.y / 10)
+    assert_auto_is_naive(data, "y ~ ns(a, 4)", folds=RollingOrigin(60, window=60))

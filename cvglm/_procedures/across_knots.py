@@ -14,8 +14,14 @@ from cvglm._glm.basis import disjoint_columns
 from cvglm._glm.problem import Problem
 from cvglm._glm.shortcuts.spanning import NarrowFit, SpanningDesign
 from cvglm._glm.single import Status
-from cvglm._procedures.copies import copies_of
-from cvglm._procedures.knots import Spline, constraints_of, knot_rules, split_knots, widened
+from cvglm._procedures.knots import (
+    Spline,
+    SplitKnots,
+    constraint_cost,
+    constraints_of,
+    knot_rules,
+    widened,
+)
 from cvglm._procedures.model import Model
 from cvglm._procedures.new_rows import Equation
 from cvglm._procedures.procedure import Batch, Fitted, Shortcut
@@ -35,7 +41,9 @@ def across_knots(
     is_plain = not model.ridge and finite.status == Status.CONVERGED  # a penalty needs the basis
     has_many_folds = splits.is_partition and splits.count > _FEW_SPLITS
     if is_plain and has_many_folds and (rules := knot_rules(model.design, relearned)):
-        narrow = NarrowFit(whole.fit, whole.eta, whole.fit.directions(whole.problem.X))
+        narrow = NarrowFit(
+            whole.fit, whole.eta, whole.fit.directions(whole.problem.X), whole.training
+        )
         # Cells need an anchor that is at a maximum in each, which holds at only one theta.
         has_cells = whole.leading is not None and not model.family.estimates_theta
         return _AcrossKnots(model, whole.coding, narrow, has_cells, rules, otherwise)
@@ -80,27 +88,28 @@ class _AcrossKnots(Shortcut):
 
     def _splines(self, splits: Splits, which: Ints) -> tuple[list[Spline], Ints]:
         """Columns for those of the splits that differ only in where their knots are."""
-        knots = {place: split_knots(rule, splits) for place, rule in self.rules.items()}
-        which = which[np.all([is_regular[which] for _, is_regular in knots.values()], axis=0)]
+        knots = {place: SplitKnots.of(rule, splits) for place, rule in self.rules.items()}
+        for place, own in knots.items():
+            is_usual = np.all(self.rules[place].boundary == own.boundaries.T, axis=1)
+            which = which[(own.is_regular & is_usual)[which]]
         if len(which) <= _FEW_SPLITS:
             return [], which
         splines = [
-            Spline(place, SplineColumns.spanning(self.rules[place], own[:, which]), own)
-            for place, (own, _) in knots.items()
+            Spline(
+                place, SplineColumns.spanning(self.rules[place], own.places[:, which]), own.places
+            )
+            for place, own in knots.items()
         ]
         return splines, which
 
     def _is_worthwhile(self, splines: list[Spline], which: Ints) -> bool:
         """Whether the constraints cost less than a design for each set of knots would."""
-        p = len(self.coding.parts)
-        q = sum(
-            len(copies_of(self.coding, own.place)) * own.columns.constraint_count for own in splines
-        )
+        p, per_split = len(self.coding.parts), constraint_cost(self.coding, splines)
         sample = np.vstack(
             [spline.knots[:, which[:: len(which) // 1000 + 1]] for spline in splines]
         )
         designs = np.unique(sample, axis=1).shape[1] if len(sample) else 1
-        per_split, per_design = q * q * (p + q), _PASSES_PER_DESIGN * self.model.n * (p * p + 100)
+        per_design = _PASSES_PER_DESIGN * self.model.n * (p * p + 100)
         return designs > 2 and per_split < min(_MOST_PRODUCTS, designs * per_design / len(which))
 
     def _leading_columns(self, problem: Problem, coding: Coding) -> Ints | None:

@@ -32,21 +32,35 @@ def knot_rules(design: Design, relearned: set[Expression]) -> dict[int, KnotRule
     return rules if len(rules) == len(relearned) and not has_product else None
 
 
-def split_knots(rule: KnotRule, splits: Splits) -> tuple[Floats, Bools]:
-    """Each split's knots, as (knots, count), and whether the rule holds for it."""
-    everyone = np.arange(splits.count)
-    is_regular = splits.left_out_sizes <= rule.most_left_out
-    if rule.shares is None:
-        knots = np.broadcast_to(rule.knots[:, None], (len(rule.knots), splits.count))
-    else:
-        knots = training_quantiles(rule.candidates, rule.shares, splits, everyone)
-        is_regular &= np.all(knots[1:] > knots[:-1], axis=0)
-    if rule.ends != Ends.AT_OUTER_KNOTS:
-        low, high = rule.boundary
-        is_regular &= np.all((knots > low) & (knots < high), axis=0)
-        for end in rule.learned_ends:  # a split without the extreme row has another boundary
-            is_regular &= splits.training_sums((rule.x == end).astype(float)) > 0
-    return knots, is_regular
+@dataclass(frozen=True)
+class SplitKnots:
+    """What each split learns for one spline."""
+
+    places: Floats  # (knots, count)
+    boundaries: Floats  # (2, count)
+    is_regular: Bools  # (count,): the rule holds, with distinct knots inside the boundary
+
+    @classmethod
+    def of(cls, rule: KnotRule, splits: Splits) -> "SplitKnots":
+        everyone = np.arange(splits.count)
+        is_regular = splits.left_out_sizes <= rule.most_left_out
+        is_regular |= splits.training_sizes >= rule.enough_rows
+        if rule.shares is None:
+            places = np.broadcast_to(rule.knots[:, None], (len(rule.knots), splits.count))
+        else:
+            places = training_quantiles(rule.candidates, rule.shares, splits, everyone)
+            is_regular &= np.all(places[1:] > places[:-1], axis=0)
+        boundaries = np.repeat(np.array(rule.boundary)[:, None], splits.count, axis=1)
+        for side, end in enumerate(rule.boundary):
+            if end in rule.learned_ends:
+                moved = np.flatnonzero(splits.training_sums((rule.x == end) * 1.0) == 0)
+                boundaries[side, moved] = training_quantiles(
+                    rule.x, np.array([side]), splits, moved
+                )
+        if rule.ends != Ends.AT_OUTER_KNOTS:
+            is_regular &= np.all((places > boundaries[0]) & (places < boundaries[1]), axis=0)
+            is_regular &= boundaries[0] < boundaries[1]
+        return cls(places, boundaries, is_regular)
 
 
 @dataclass(frozen=True)
@@ -72,6 +86,12 @@ def widened(design: Design, splines: list[Spline]) -> Design:
         del values[old]
         values[new] = design.evaluate(new)
     return replace(design, factors=factors, values=values)
+
+
+def constraint_cost(coding: Coding, splines: list[Spline]) -> int:
+    """About how many products one split's constraints take. ``coding`` is before widening."""
+    q = sum(len(copies_of(coding, own.place)) * own.columns.constraint_count for own in splines)
+    return q * q * (len(coding.parts) + q)
 
 
 def constraints_of(

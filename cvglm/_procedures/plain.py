@@ -18,6 +18,7 @@ from cvglm._glm.shortcuts.dispatch import FullFitSolver
 from cvglm._glm.shortcuts.rolling.plan import segments, solve_windows, work_per_row
 from cvglm._procedures.across_knots import across_knots
 from cvglm._procedures.across_scales import across_scales
+from cvglm._procedures.along_knots import along_knots
 from cvglm._procedures.coded import FromCodedFit, is_quicker_dense
 from cvglm._procedures.model import Model
 from cvglm._procedures.new_rows import Equation
@@ -62,7 +63,8 @@ class Plain(Procedure):
         if isinstance(whole.problem.X, CodedMatrix):
             return _ByDesign(self.model, relearned) if relearned else FromCodedFit(whole)
         if isinstance(splits, Windows):
-            return _AlongWindows(self.model, relearned, work_per_row(whole.problem))
+            by_stretch = _AlongWindows(self.model, relearned, work_per_row(whole.problem))
+            return along_knots(whole, splits, relearned, by_stretch)
         if relearned:
             by_design = _ByDesign(self.model, relearned)
             return across_scales(whole, splits, relearned) or across_knots(

@@ -9,15 +9,16 @@ from cvglm._formula.functions.training import Training, between, quantile_places
 from cvglm._splits.splits import Splits
 from cvglm._splits.windows import Windows
 
+_FEW_SPLITS = 2  # are quicker to sort one by one
 # From a place among each wanted split's sorted training values to its place among all values.
 _Lookup = Callable[[Ints], Ints]
 
 
 def training_quantiles(x: Floats, probabilities: Floats, splits: Splits, wanted: Ints) -> Floats:
     """(len(probabilities), len(wanted)): to the last bit as ``Training.quantiles`` gives them."""
-    if not (splits.is_partition or isinstance(splits, Windows)):
+    if len(wanted) <= _FEW_SPLITS or not (splits.is_partition or isinstance(splits, Windows)):
         learned = [Training().quantiles(x[splits.training_rows(k)], probabilities) for k in wanted]
-        return np.reshape(learned, (len(wanted), -1)).T
+        return np.reshape(learned, (len(wanted), len(probabilities))).T
     is_known = np.isfinite(x)
     order = np.argsort(np.where(is_known, x, np.inf))
     if isinstance(splits, Windows):

@@ -5,6 +5,7 @@ section 2.4. The rules for ties and small samples follow the help page of Hmisc'
 ``rcspline.eval``, and what that function returns.
 """
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -43,11 +44,10 @@ def rcs(training: Training, x: Any, parms: Any = None, *, label: Any = None) -> 
             "it has too few distinct values to place three knots; "
             "give the knots, as in rcs(x, c(1, 2, 4)), or use poly() or factor()"
         )
-    if len(knots) == count and (most := _most_left_out(ordered, count)) > 0:
-        shares, outer_knots = _plain_shares(count), (knots[0], knots[-1])
-        training.knot_rule = KnotRule(
-            x, 3, Ends.AT_OUTER_KNOTS, knots, shares, x, outer_knots, most_left_out=most
-        )
+    shares, ends = _plain_shares(count), (knots[0], knots[-1])
+    rule = KnotRule(x, 3, Ends.AT_OUTER_KNOTS, knots, shares, x, ends)
+    if len(knots) == count:
+        training.knot_rule = _with_limits(rule, _runs(ordered)[1], count)
     return _basis(x, knots)
 
 
@@ -109,14 +109,18 @@ def _plain_shares(count: int) -> Floats:
     return np.linspace(outer, 1 - outer, count)
 
 
-def _most_left_out(ordered: Floats, count: int) -> float:
-    """Without up to this many of the sorted values, the knots are still the plain quantiles."""
-    ties = _runs(ordered)[1]
+def _with_limits(rule: KnotRule, ties: Ints, count: int) -> KnotRule:
+    """Which subsets of values with these ties are sure to have the plain quantiles as knots."""
+    n = ties.sum()
     # Leaving out values can bring any pile to an end, but each value on the way takes a row.
-    rows_beyond = np.minimum(ties.cumsum() - ties, len(ordered) - ties.cumsum())
-    to_pile = np.maximum(rows_beyond, len(ordered) - ties / _HEAVY_TIE).min()
+    rows_beyond = np.minimum(ties.cumsum() - ties, n - ties.cumsum())
+    to_pile = np.maximum(rows_beyond, n - ties / _HEAVY_TIE).min()
     to_few_values = np.sort(ties)[: -(count + 2)].sum()
-    return float(min(to_pile - 1, to_few_values - 1, len(ordered) - _SMALL_SAMPLE))
+    return replace(
+        rule,
+        most_left_out=min(to_pile - 1, to_few_values - 1, n - _SMALL_SAMPLE),
+        enough_rows=max(_SMALL_SAMPLE, 1 + ties.max() * max(1 / _HEAVY_TIE, count + 2)),
+    )
 
 
 def _runs(ordered: Floats) -> tuple[Floats, Ints]:

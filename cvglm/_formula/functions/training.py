@@ -49,7 +49,9 @@ class KnotRule:
     candidates: Floats
     boundary: tuple[float, float]
     learned_ends: tuple[float, ...] = ()  # those of ``boundary`` that are the extremes of ``x``
-    most_left_out: float = np.inf  # rows; without more, the function may follow another rule
+    # A split must meet one of these limits on its rows, or the function may follow another rule.
+    most_left_out: float = np.inf
+    enough_rows: float = np.inf
 
 
 @dataclass

@@ -1,12 +1,16 @@
 """Linear constraints on the coefficients, which differ a little from split to split."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from cvglm._common.arrays import Floats, Ints
+from cvglm._glm.shortcuts.stacked import inverse_roots, solve_by_roots
+
+# From gradients (p, k), and the places of their splits in the block, their unconstrained steps.
+FreeStep = Callable[[Floats, Ints | slice], Floats]
 
 
 class Term(NamedTuple):
@@ -50,3 +54,34 @@ class Constraints:
         multipliers = np.array([values[which] for values in self.multipliers])
         own = np.tensordot(self.patterns, multipliers, (0, 0))
         return own[:, :-1], -own[:, -1]
+
+
+class Projection:
+    """Newton's steps under constraints, for a block of splits.
+
+    Such a step is the free one, less the push along the normals that brings it back: Nocedal and
+    Wright (2006), Numerical Optimization, section 16.2. Between points that meet the constraints it
+    is never longer than the free step, so the bounds on the error hold as they are.
+    """
+
+    def __init__(self, normals: Floats, free_step: FreeStep) -> None:
+        # Row by row, the triangle of how far a push along one normal moves along the others.
+        triangles = [
+            np.einsum("qpb,pb->qb", normals[: a + 1], free_step(normal, slice(None)))
+            for a, normal in enumerate(normals)
+        ]
+        self._normals = normals
+        self._inverse_root = inverse_roots(np.concatenate(triangles), len(normals))
+
+    def onto(
+        self,
+        targets: Floats | float,
+        step: Floats,
+        free_step: FreeStep,
+        which: Ints | slice = slice(None),
+    ) -> Floats:
+        """The nearest step whose products with the normals are ``targets``."""
+        normals = self._normals[:, :, which]
+        misses = np.einsum("qpb,pb->qb", normals, step) - targets
+        multipliers = solve_by_roots(self._inverse_root[:, :, which], misses)
+        return step - free_step(np.einsum("qpb,qb->pb", normals, multipliers), which)

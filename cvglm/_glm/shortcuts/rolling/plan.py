@@ -25,7 +25,7 @@ _Solved = tuple[Anchor, SplitFits, Floats]
 
 _FEWEST_SPLITS = 3  # fewer are quicker to fit one by one
 _EXACT_SPLITS = 192  # in a stretch without a polynomial: enough to pay for its anchor
-_FEWEST_EXPANDED = 48  # splits that a polynomial must serve to pay for its tensor
+FEWEST_EXPANDED = 48  # splits that a polynomial must serve to pay for its tensor
 _PILOT_SPLITS = 8  # in a first stretch, which measures how fast the fit drifts
 _ROWS_FOR_A_POLYNOMIAL = 1500  # on fewer, exact passes cost less than its upkeep
 _THETAS = 6  # about how many values of theta a stretch is solved at
@@ -102,7 +102,7 @@ def _plan(windows: Windows, run: Ints, last: Stretch | None) -> tuple[int, int |
         # The anchor is in the middle, so the stretch reaches this far on either side.
         rows = min(2 * (_AFFORDABLE_MOVE[degree] * size) ** 2 / last.drift / last.caution, size)
         affordable = int(changed.searchsorted(rows, side="right"))
-        length, degree = (affordable, degree) if affordable >= _FEWEST_EXPANDED else (length, None)
+        length, degree = (affordable, degree) if affordable >= FEWEST_EXPANDED else (length, None)
     return -(-len(run) // -(-len(run) // length)), degree  # stretches of even length
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from cvglm._common.arrays import TILE, Bools, Floats, Ints, chunks
 from cvglm._glm.linalg import gram
 from cvglm._glm.shortcuts.anchor import Anchor
+from cvglm._glm.shortcuts.constraints import Projection
 from cvglm._glm.shortcuts.downdate import LEAST_EIGENVALUE
 from cvglm._glm.shortcuts.monomials import monomial_count
 from cvglm._glm.shortcuts.stacked import inverse_roots, solve_by_roots, triangle_row
@@ -72,6 +73,7 @@ class WindowHessians:
     ) -> None:
         p = len(anchor.Z)
         self.sensitivity = sensitivity
+        self._projection: Projection | None = None
         sums = np.subtract(to_stops, to_starts, out=np.empty((len(to_stops), len(sensitivity))))
         if anchor.penalty.any():
             sums[:-p] += anchor.penalty[np.tri(p, dtype=bool), None]
@@ -88,5 +90,16 @@ class WindowHessians:
         self.amplification: Floats = 1 / least
         self.first_step = self.solve(sums[-p:], slice(None))
 
+    def constrain(self, normals: Floats, targets: Floats) -> None:
+        """From now on each window keeps to its own constraints, as ``Constraints.of`` has them."""
+        self._projection = Projection(normals, self._free_step)
+        self.first_step = self._projection.onto(targets, self.first_step, self._free_step)
+
     def solve(self, gradient: Floats, which: Ints | slice) -> Floats:
+        step = self._free_step(gradient, which)
+        if self._projection is None:
+            return step
+        return self._projection.onto(0.0, step, self._free_step, which)
+
+    def _free_step(self, gradient: Floats, which: Ints | slice) -> Floats:
         return solve_by_roots(self._inverse_root[:, :, which], gradient)

@@ -66,6 +66,8 @@ def solve_stretch(
         starts, stops = windows.starts[block], windows.stops[block]
         to_starts, to_stops = from_starts.before(starts), from_stops.before(stops)
         hessians = WindowHessians(anchor, to_starts, to_stops, sensitivity[block])
+        if anchor.constraints is not None:
+            hessians.constrain(*anchor.constraints.of(np.arange(block.start, block.stop)))
         if is_linear:
             D[:, block], solved[block] = hessians.first_step, hessians.is_safe & wanted[block]
         else:
