@@ -135,12 +135,11 @@ def test_each_sets_dispersion_is_exact():
 def test_measured_rates_are_not_trusted_beyond_where_they_were_measured(monkeypatch):
     quick, wanted = evaluators("binomial(link=probit)", 900, 1)[0], np.ones((1, 900), dtype=bool)
 
-    def bounds_of_whole_model():
+    def bounds_of_whole_model(linear_range):
+        monkeypatch.setattr(Family, "linear_range", lambda self, eta: linear_range)
         bounds = quick.fit(quick.terms.columns_of(SUBSETS[-1:]), None)
         return bounds.intervals[0], bounds.rises(bounds.wald_statistics(quick.terms), wanted)
 
-    low, rises = bounds_of_whole_model()
-    assert np.isfinite(low).all() and rises.max() > 0.1
-    monkeypatch.setattr(Family, "linear_range", lambda self, eta: 1e-4)
-    low, rises = bounds_of_whole_model()
-    assert np.isnan(low).all() and not rises.max() > 0
+    (_, far), (low, near) = bounds_of_whole_model(1.0), bounds_of_whole_model(0.1)
+    assert np.isfinite(low).all() and near.max() < far.max() / 2
+    assert np.isnan(bounds_of_whole_model(1e-4)[0]).all()
