@@ -6,10 +6,11 @@ itself from the fit on all rows, but for the one-row folds, which are solved tog
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from cvglm._common.arrays import Bools, Ints, chunks
+from cvglm._common.arrays import Bools, Ints, chunks, even_chunks
 from cvglm._common.workers import Stage, Workers
 from cvglm._formula import Expression
 from cvglm._formula.memory import MOST_CELLS, MOST_COLUMNS, dense_bytes, has_room_for
@@ -19,6 +20,7 @@ from cvglm._glm.problem import Problem
 from cvglm._glm.shortcuts.coded.anchor import CodedAnchor
 from cvglm._glm.shortcuts.coded.leave_one_out import solve_leave_one_out
 from cvglm._glm.shortcuts.coded.nearby import fit_nearby
+from cvglm._glm.shortcuts.coded.theta import solve_with_theta
 from cvglm._glm.shortcuts.fits import SplitFits
 from cvglm._glm.single import Fit, Status
 from cvglm._procedures.model import Model
@@ -46,7 +48,7 @@ def is_quicker_dense(model: Model, problem: Problem, splits: Splits) -> bool:
     if splits.is_leave_one_out:  # only a dense design lets folds share a scaling, or many knots
         relearned = relearned_expressions(model.design, is_penalised=model.ridge > 0)
         has_scaling = any(expression.is_affine for expression in relearned)
-        gains = has_scaling or len(relearned) > _MOST_RELEARNED or family.estimates_theta
+        gains = has_scaling or len(relearned) > _MOST_RELEARNED
     else:
         needs_no_passes = family.is_linear and splits.is_partition
         gains = p <= _MOST_DENSE_COLUMNS or needs_no_passes or family.estimates_theta
@@ -61,9 +63,8 @@ class FromCodedFit(Shortcut):
         """``training`` and ``relearned`` are what the design was built with."""
         self._whole, self._equation = whole, Equation(whole.model, whole.fit, training, relearned)
         self._has_theta = whole.problem.family.estimates_theta
-        self._anchor = (
-            None if self._has_theta else CodedAnchor.at(whole.problem, whole.fit, whole.eta)
-        )
+        # Where the likelihood has a second maximum in alpha, a split may prefer that one.
+        self._anchor = None if whole.fit.has_rival else CodedAnchor.at(whole.problem, whole.fit, whole.eta)
 
     def _solves_together(self, splits: Splits, which: Ints) -> bool:
         is_many = splits.is_leave_one_out and len(which) >= _FEWEST_TOGETHER
@@ -83,14 +84,13 @@ class FromCodedFit(Shortcut):
         self, splits: Splits, which: Ints, workers: Workers, *, is_precise: bool
     ) -> Iterator[Batch]:
         anchor, problem, is_near = self._anchor, self._whole.problem, np.zeros(splits.count, bool)
-        if anchor is not None and self._solves_together(splits, which) and not is_precise:
-            is_left = np.ones(len(which), dtype=bool)
-            for part in chunks(len(which), _MOST_COORDINATES // (anchor.common_count + 1)):
-                fits = solve_leave_one_out(anchor, splits, which[part], workers)
-                is_left[part], status = ~fits.solved, self._whole.fit.status
-                yield Batch(fits, splits, problem.y, problem.weights, status, anchor=self._equation)
-            self._announce(splits, which := which[is_left], workers)
-        if anchor is not None and len(which) and not is_precise:
+        if self._solves_together(splits, which) and not is_precise:
+            is_left = np.ones(splits.count, dtype=bool)
+            for batch in self._together(splits, which, workers):
+                is_left[batch.which] = False
+                yield batch
+            self._announce(splits, which := which[is_left[which]], workers)
+        if anchor is not None and len(which) and not (is_precise or self._has_theta):
             is_near = anchor.is_guide_for(splits)
             is_near &= splits.training_sizes >= _LEAST_TRAINING_SHARE * splits.n
         for split in which.tolist():
@@ -103,6 +103,14 @@ class FromCodedFit(Shortcut):
                 )
                 fit = fit or self._refit(counts, is_precise=is_precise)
                 yield from self._batch(splits, split, counts > 0, fit)
+
+    def _together(self, splits: Splits, which: Ints, workers: Workers) -> Iterator[Batch]:
+        anchor, problem, fit = self._anchor, self._whole.problem, self._whole.fit
+        assert anchor is not None
+        solve = partial(solve_with_theta, problem, fit) if self._has_theta else solve_leave_one_out
+        for part in even_chunks(len(which), _MOST_COORDINATES // (anchor.common_count + 1)):
+            if (fits := solve(anchor, splits, which[part], workers)) is not None:
+                yield Batch(fits, splits, problem.y, problem.weights, fit.status, anchor=self._equation)
 
     def _refit(self, counts: Ints, *, is_precise: bool) -> Fit:
         """By the safeguarded solver. A row that trains twice has twice the weight."""
