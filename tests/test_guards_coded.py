@@ -9,8 +9,9 @@ from coded_problems import designs, factor_data, run
 from cvglm import Holdout, RollingOrigin, cv_glm
 from cvglm._common.coded import CodedMatrix
 from cvglm._common.workers import Workers
+from cvglm._glm.arrow import Arrow
 from cvglm._glm.dispatch import fit_model
-from cvglm._glm.shortcuts.coded.anchor import CodedAnchor
+from cvglm._glm.shortcuts.coded.anchor import CodedAnchor, Whitening
 from cvglm._glm.shortcuts.coded.leave_one_out import solve_leave_one_out
 from cvglm._glm.shortcuts.coded.nearby import fit_nearby
 from cvglm._glm.single import Status
@@ -60,6 +61,18 @@ def test_each_stage_of_the_correction_is_exact(family, terms, ridge):
         eta = refit.predictor(whole.problem)
         assert abs(fits.held_out_eta[row] - eta[row]) < 2e-8 * anchor.linear_range[row]
         np.testing.assert_allclose(fits.predictors(np.array([row]))[0], eta, atol=1e-6)
+
+
+def test_the_bound_covers_the_following_of_tiny_levels():
+    """With two rows in each level, and a response whose score has little beyond its square."""
+    data = factor_data("binomial", 6000, others=12, seed=2).assign(f=lambda d: d.index // 2)
+    data["y"] = (np.random.default_rng(0).random(6000) < 0.21) * 1
+    whole, anchor = whole_fit(data, "y ~ factor(f) + g", "binomial", ridge=1)
+    fits = one_row_folds(anchor)
+    order = np.argsort(-np.linalg.norm(fits.D[:-1], axis=0))
+    for row in order[fits.is_expanded[order]][:5]:
+        refit = fit_model(whole.problem, np.arange(len(data)) != row, start=whole.fit)
+        assert abs(fits.held_out_eta[row] - refit.predictor(whole.problem)[row]) < 2e-8
 
 
 @pytest.mark.parametrize("cost", ["mse", "mae", "misclass"])
@@ -112,6 +125,47 @@ def test_a_split_that_loses_a_dimension_is_not_near(lost):
         assert fit_nearby(anchor, whole.fit, data.index > 30) is not None
 
 
+def test_a_split_that_all_but_loses_a_dimension_is_not_near():
+    data = factor_data("gaussian", power=0).assign(
+        z=lambda d: d.z * np.where(d.index > 30, 1e-6, 1)
+    )
+    whole, anchor = whole_fit(data, "y ~ f + z", "gaussian")
+    with np.errstate(all="ignore"):
+        assert fit_nearby(anchor, whole.fit, data.index > 30) is None
+
+
+def test_a_long_move_is_not_near_where_there_may_be_another_maximum():
+    data = factor_data("gaussian", power=0)
+    data.loc[rows := data.index[data.f == "f3"][:6], "y"] = 20.0
+    whole, anchor = whole_fit(data, "y ~ f + x", "gaussian(link=log)")
+    with np.errstate(all="ignore"):
+        assert fit_nearby(anchor, whole.fit, ~data.index.isin(rows)) is None
+
+
+def test_a_hessian_that_is_all_but_singular_is_not_whitened():
+    levels, border = np.ones(2), np.ones((2, 1))
+    assert Whitening.of(Arrow(levels, border, np.array([[2 + 1e-6]]))) is not None
+    assert Whitening.of(Arrow(levels, border, np.array([[2 + 1e-12]]))) is None
+
+
+@pytest.mark.parametrize("level", ["f3", "g4"])
+def test_a_fold_whose_root_has_invalid_means(level):
+    """Under this link a zero count has a smooth score beyond the edge, where the root then is."""
+    data = factor_data("poisson", 150, levels=10, power=0, seed=1).assign(y=lambda d: d.y + 4)
+    data.loc[rows := data.index[data[level[0]] == level], "y"] = 0
+    data.loc[rows[:2], "y"] = 1
+    data["x"] = np.where(data.index == rows[2], -4.0, data.x)
+    formula = f"y ~ f + {level[0]} + x"
+    whole, anchor = whole_fit(data, formula, "poisson(link=sqrt)", ridge=1e-3)
+    fits = one_row_folds(anchor)
+    with np.errstate(all="ignore"):
+        for row in rows:
+            training = data.index != row
+            status = fit_model(whole.problem, training).status
+            is_near = fit_nearby(anchor, whole.fit, training) is not None
+            assert status == Status.CONVERGED or not (fits.solved[row] or is_near)
+
+
 def test_a_row_of_leverage_one_is_not_solved():
     data = factor_data("gaussian", power=0).assign(z=lambda own: (own.index == 9) * 1.0)
     assert list(assert_as_dense(data, "y ~ f + z").skipped) == [9]
@@ -135,7 +189,7 @@ def test_means_that_must_stay_positive(options):
     [
         ("f + time", {}),
         ("f * time", {}),  # nearly aliased with the dummies, but not quite
-        ("f + region + x", {"ridge": 1e-10}),
+        ("f + region + x", {"ridge": 1e-13}),
         ("region + f + x", {"weights": "uneven"}),
     ],
 )

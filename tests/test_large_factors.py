@@ -77,6 +77,7 @@ MODELS = [
     ("Gamma", "size + f + region", {"cost": "nll", "weights": "w"}),
     ("inverse.gaussian(link=log)", "f:x + g", {"ridge": 2, "offset": "o"}),
     ("tweedie(1.5)", "f + ns(x, 2)", {"ridge": 1}),
+    ("negbin", "f + x", {"cost": "nll", "weights": "w"}),
 ]
 
 
@@ -179,7 +180,7 @@ def test_a_coded_model_is_compared_with_a_dense_one(options):
 
 @pytest.mark.filterwarnings("ignore::cvglm.CVGLMWarning")
 @pytest.mark.parametrize("K", [5, None])
-@pytest.mark.parametrize(("family", "ridge"), [("poisson", 0), ("poisson", 1), ("gaussian", 0)])
+@pytest.mark.parametrize(("family", "ridge"), [("poisson", 0), ("negbin", 1), ("gaussian", 0)])
 def test_new_rows(family, ridge, K):
     data = factor_data(family, levels=40)
     new = data[:60].assign(x=lambda own: own.x.mask(own.index == 3) + 1)

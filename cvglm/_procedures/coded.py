@@ -64,7 +64,9 @@ class FromCodedFit(Shortcut):
         self._whole, self._equation = whole, Equation(whole.model, whole.fit, training, relearned)
         self._has_theta = whole.problem.family.estimates_theta
         # Where the likelihood has a second maximum in alpha, a split may prefer that one.
-        self._anchor = None if whole.fit.has_rival else CodedAnchor.at(whole.problem, whole.fit, whole.eta)
+        self._anchor = (
+            None if whole.fit.has_rival else CodedAnchor.at(whole.problem, whole.fit, whole.eta)
+        )
 
     def _solves_together(self, splits: Splits, which: Ints) -> bool:
         is_many = splits.is_leave_one_out and len(which) >= _FEWEST_TOGETHER
@@ -110,7 +112,9 @@ class FromCodedFit(Shortcut):
         solve = partial(solve_with_theta, problem, fit) if self._has_theta else solve_leave_one_out
         for part in even_chunks(len(which), _MOST_COORDINATES // (anchor.common_count + 1)):
             if (fits := solve(anchor, splits, which[part], workers)) is not None:
-                yield Batch(fits, splits, problem.y, problem.weights, fit.status, anchor=self._equation)
+                yield Batch(
+                    fits, splits, problem.y, problem.weights, fit.status, anchor=self._equation
+                )
 
     def _refit(self, counts: Ints, *, is_precise: bool) -> Fit:
         """By the safeguarded solver. A row that trains twice has twice the weight."""
