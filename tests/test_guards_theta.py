@@ -106,14 +106,14 @@ def test_a_series_that_has_not_converged_solves_nothing(monkeypatch):
 def test_either_series_can_fail_to_converge(rough, monkeypatch):
     """A small error that alternates from node to node is all in the last term of its series."""
     assert solve(counts()).solved.any()
-    signs, alpha_scores = itertools.cycle([1, -1]), theta._alpha_scores
+    signs, alpha_scores = itertools.cycle([1, -1]), theta.alpha_scores
 
     def with_error(anchor, fits, *arguments):
         scores, error = alpha_scores(anchor, fits, *arguments), 1e-5 * next(signs)
         fits.displacements += error * (rough == "displacement")
         return scores + error * (rough == "score")
 
-    monkeypatch.setattr(theta, "_alpha_scores", with_error)
+    monkeypatch.setattr(theta, "alpha_scores", with_error)
     assert not solve(counts()).solved.any()
 
 
@@ -143,7 +143,7 @@ def test_the_range_is_valid_and_keeps_clear_of_the_pole(y):
     problem = problem_of("negbin", np.array(y))
     fit = fit_all(problem)
     anchor = theta.anchor_at_alpha(problem, fit, None, None)
-    alphas = theta._alpha_range(anchor, leave_one_out(len(y)), np.arange(len(y)))
+    alphas = theta.alpha_range(anchor, leave_one_out(len(y)), np.arange(len(y)))
     alpha = fit.family.variance.alpha
     assert 0 <= alphas.low <= alpha < alphas.high <= alpha + 0.31 * (alpha + 1 / max(y))
     assert alphas.node_count >= 3
@@ -161,4 +161,4 @@ def test_an_expanded_score_for_the_dispersion_is_kept_only_if_accurate(monkeypat
 def test_a_mean_that_overflows_still_has_a_score_for_the_dispersion():
     anchor = anchor_of("negative.binomial(2)", awkward("negbin", 5))
     fits = SplitFits.of_one(anchor.family, np.array([1, 1, 1, 1, 800.0]), 0)
-    assert np.isfinite(theta._alpha_scores(anchor, fits, leave_one_out(5), 0, Workers()))
+    assert np.isfinite(theta.alpha_scores(anchor, fits, leave_one_out(5), 0, Workers()))

@@ -115,7 +115,7 @@ def across_alphas(
         return None
     if (anchor := anchor_for(None)) is None:
         return None
-    alphas, rank = _alpha_range(anchor, splits, which), len(anchor.Z)
+    alphas, rank = alpha_range(anchor, splits, which), len(anchor.Z)
     centre = _Centre(anchor.beta, np.linalg.inv(anchor.whitening), anchor.sensitivity.max())
     del anchor  # it is as large as the design, and quick to make again
     points, nodes = chebyshev.chebpts2(alphas.node_count), []
@@ -148,7 +148,7 @@ def across_alphas(
 def _node_at(
     anchor: Anchor, fits: SplitFits, splits: Splits, tolerance: float, workers: Workers
 ) -> _Node:
-    scores = _alpha_scores(anchor, fits, splits, tolerance, workers)
+    scores = alpha_scores(anchor, fits, splits, tolerance, workers)
     moves = column_norms(fits.D) * anchor.sensitivity.max()
     long = np.flatnonzero(moves > _SHORT_MOVE * anchor.residual_size)
     rounded = fits.D.astype(np.float32)
@@ -168,21 +168,36 @@ def _at_roots(
     centre: _Centre, alphas: _Range, nodes: list[_Node], block: slice
 ) -> tuple[Floats, Floats, Bools]:
     """For a block of splits: the displacements, the roots in [-1, 1], and which are certified."""
-    degree = len(nodes) - 1
-    to_series = np.linalg.inv(chebyshev.chebvander(chebyshev.chebpts2(len(nodes)), degree))
+    path = [node.displacements(block, centre) for node in nodes]
+    paths = np.tensordot(series_matrix(len(nodes)), path, 1)
+    moves = np.linalg.norm(paths[[1, -2, -1]], axis=1) * centre.sensitivity
     scores = np.array([node.scores[block] for node in nodes])
-    series = to_series @ scores
+    solved = np.all([node.solved[block] for node in nodes], axis=0)
+    root, solved = certified_roots(alphas, scores, solved, moves)
+    return np.where(solved, chebyshev.chebval(root, paths, tensor=False), 0), root, solved
+
+
+def series_matrix(node_count: int) -> Floats:
+    """From values at the nodes to the terms of their series."""
+    return np.linalg.inv(chebyshev.chebvander(chebyshev.chebpts2(node_count), node_count - 1))
+
+
+def certified_roots(
+    alphas: _Range, scores: Floats, solved: Bools, moves: Floats
+) -> tuple[Floats, Bools]:
+    """The root in [-1, 1] of each split's (nodes, B) ``scores``, and which are certified.
+
+    ``moves`` are the sizes of the linear and the last two terms of its fit, in linear ranges.
+    """
+    series = series_matrix(len(scores)) @ scores
     root, has_root, slope = _roots(series)
     is_poisson = (scores[0] <= 0) & (alphas.low == 0)
-    solved = np.all([node.solved[block] for node in nodes], axis=0) & (is_poisson | has_root)
+    solved = solved & (is_poisson | has_root)
     root = np.where(is_poisson | ~solved, -1, root)
-    paths = np.tensordot(to_series, [node.displacements(block, centre) for node in nodes], 1)
     # The series have not converged if an outlier bends the path. Then their last terms fall slowly.
-    moves = np.linalg.norm(paths[[1, -2, -1]], axis=1) * centre.sensitivity
     root_error = np.where(is_poisson, 0, alphas.next_term(*np.abs(series[-2:])) / np.abs(slope))
     error = alphas.next_term(*moves[1:]) + root_error * (moves[0] + alphas.decay)
-    solved &= error < BOUND_TOLERANCE
-    return np.where(solved, chebyshev.chebval(root, paths, tensor=False), 0), root, solved
+    return root, solved & (error < BOUND_TOLERANCE)
 
 
 def _roots(series: Floats) -> tuple[Floats, Bools, Floats]:
@@ -200,7 +215,7 @@ def _variance(anchor: Anchor) -> NegativeBinomial:
     return anchor.family.variance
 
 
-def _alpha_range(anchor: Anchor, splits: Splits, which: Ints) -> _Range:
+def alpha_range(anchor: Anchor, splits: Splits, which: Ints) -> _Range:
     """Twice the range of the splits' one-step estimates of alpha."""
     alpha, mu = _variance(anchor).alpha, anchor.family.predict(anchor.eta)
     to_pole = alpha + 1 / max(mu.max(), anchor.y.max())
@@ -219,7 +234,7 @@ def _alpha_range(anchor: Anchor, splits: Splits, which: Ints) -> _Range:
     return _Range(low, high, count, decay, 1e-9 * np.sqrt(len(mu)) * information * to_pole)
 
 
-def _alpha_scores(
+def alpha_scores(
     anchor: Anchor, fits: SplitFits, splits: Splits, tolerance: float, workers: Workers
 ) -> Floats:
     """(B,): each split's score for alpha, over its training rows."""
