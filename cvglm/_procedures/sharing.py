@@ -10,6 +10,7 @@ from cvglm._formula.functions.training import Learning, Training, quantile_place
 from cvglm._procedures.quantiles import training_quantiles
 from cvglm._splits.partition import Partition
 from cvglm._splits.splits import Splits
+from cvglm.exceptions import CVGLMError
 
 _FEW_SPLITS = 20  # so few seldom learn the same quantiles, and are quick to fit anyway
 
@@ -48,15 +49,21 @@ def sharing_groups(
     """Sets of at least ``fewest`` of the wanted splits, each of which learns the same values."""
     if not relearned:
         return [wanted]
-    signatures = _signatures(design, relearned, splits, wanted) if len(wanted) >= fewest else None
-    if signatures is None:
+    if len(wanted) < fewest or splits.has_repeated_rows:  # a mask cannot say what those learn
         return []
-    group = np.zeros(len(wanted), dtype=int)
+    if (signatures := _signatures(design, relearned, splits, wanted)) is None:
+        return []
+    groups = _agreeing(signatures, len(wanted))
+    return [wanted[places] for places in groups if len(places) >= fewest]
+
+
+def _agreeing(signatures: list[Floats], count: int) -> list[Ints]:
+    """The sets of places that agree in every signature."""
+    group = np.zeros(count, dtype=int)
     for signature in signatures:
         codes = np.unique(signature, return_inverse=True)[1]
         group = np.unique(group * (codes.max() + 1) + codes, return_inverse=True)[1]
-    groups = places_by_class(group, int(group.max()) + 1)
-    return [wanted[places] for places in groups if len(places) >= fewest]
+    return places_by_class(group, int(group.max()) + 1)
 
 
 def _signatures(
@@ -64,24 +71,53 @@ def _signatures(
 ) -> list[Floats] | None:
     """Numbers for each wanted split, such that splits which agree in all learn the same."""
     learning = max(expression.learning for expression in relearned)
-    if splits.has_repeated_rows:  # a mask cannot say what those learn
-        return None
-    is_by_order = learning == Learning.ORDER and splits.is_leave_one_out
+    is_by_order = learning <= Learning.CHAINED and splits.is_leave_one_out
     if (learning == Learning.QUANTILES or is_by_order) and splits.count > _FEW_SPLITS:
-        training = Training()
-        for expression in relearned:
-            expression.evaluate(design.columns, training)
-        return [alike()[splits.entries_of(wanted)] for alike in training.alike if is_by_order] + [
-            signature
-            for x, probabilities in training.requests
-            if len(x) == splits.n
-            for signature in _quantile_signatures(x, probabilities, splits, wanted)
-        ]
-    if learning == Learning.VALUES and splits.is_leave_one_out:
+        chained = {own for own in relearned if own.learning == Learning.CHAINED}
+        signatures = _order_signatures(design, relearned - chained, Training(), splits, wanted)
+        return signatures + [_chained_signature(design, own, splits, wanted) for own in chained]
+    if learning in (Learning.CHAINED, Learning.VALUES) and splits.is_leave_one_out:
         columns = [design.columns[key] for key in set().union(*(e.columns for e in relearned))]
         if all(np.ndim(column) < 2 for column in columns):  # equal rows are interchangeable
             return [as_factor(column).codes[splits.entries_of(wanted)] for column in columns]
     return None
+
+
+def _order_signatures(
+    design: Design, expressions: set[Expression], training: Training, splits: Splits, wanted: Ints
+) -> list[Floats]:
+    """For the vectors whose order the expressions consult when they learn from ``training``."""
+    for expression in expressions:
+        expression.evaluate(design.columns, training)
+    return [alike()[splits.entries_of(wanted)] for alike in training.alike] + [
+        signature
+        for x, probabilities in training.requests
+        if len(x) == splits.n
+        for signature in _quantile_signatures(x, probabilities, splits, wanted)
+    ]
+
+
+def _chained_signature(
+    design: Design, expression: Expression, splits: Splits, wanted: Ints
+) -> Floats:
+    """Splits that agree on a median have the same imputed values, and may agree on their knots.
+
+    So each set is divided by the vectors that one of its own splits sees, until none divides.
+    """
+    signature, undecided = np.arange(len(wanted), dtype=float), [np.arange(len(wanted))]
+    while undecided:
+        if len(places := undecided.pop()) == 1:
+            continue
+        training = Training(splits.training_mask(wanted[places[0]]))
+        try:
+            seen = _order_signatures(design, {expression}, training, splits, wanted[places])
+        except CVGLMError:  # each split is left to its own fit, which will name the one at fault
+            continue
+        if len(parts := _agreeing(seen, len(places))) == 1:
+            signature[places] = places[0]
+        else:
+            undecided += [places[part] for part in parts]
+    return signature
 
 
 def _quantile_signatures(

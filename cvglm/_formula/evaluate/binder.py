@@ -175,7 +175,7 @@ def _applied(call: Expression, arguments: list[Bound], *, is_summary: bool = Fal
         p for key, p in zip(call.keywords, parts, strict=True) if key not in ("knots", "breaks")
     ]
     if training.learned and any(part.learning for part in inputs):
-        learning = max(learning, Learning.VALUES)  # quantiles of something that itself moves
+        learning = max(learning, Learning.CHAINED)
     call = replace(
         call,
         is_rows=not is_summary and any(part.is_rows for part in parts),

@@ -18,8 +18,9 @@ class Learning(IntEnum):
     NOTHING = 0
     QUANTILES = 1
     ORDER = 2  # a few places in the sorted values, chosen by a rule of the function's own
-    VALUES = 3  # anything, but in no particular order
-    OPAQUE = 4  # anything at all
+    CHAINED = 3  # either of those, of something that itself moves with them, as an imputed x does
+    VALUES = 4  # anything, but in no particular order
+    OPAQUE = 5  # anything at all
 
 
 class Ends(Enum):

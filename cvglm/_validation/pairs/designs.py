@@ -3,6 +3,7 @@
 import hashlib
 import pickle
 from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,14 +45,22 @@ class Learned:
     def __init__(
         self, design: Design, relearned: set[Expression], everything: Block, workers: Workers
     ) -> None:
-        self._design = design
-        self._by_quantiles = [e for e in relearned if e.learning == Learning.QUANTILES]
-        self._classes = [
-            _classes_by_order(design, expression, everything, workers)
+        self._design, self.expressions = design, relearned
+        self._by_quantiles = [e for e in relearned if _asks_only_quantiles(design, e)]
+        self._classes = {
+            expression: _classes_by_order(design, expression, everything, workers)
             if _consults_order_once(design, expression)
             else (_equal_rows(design, expression),) * 2
             for expression in relearned.difference(self._by_quantiles)
-        ]
+        }
+
+    def only(self, expression: Expression) -> "Learned":
+        """The same for one of the expressions."""
+        own = copy(self)
+        own.expressions = {expression}
+        own._by_quantiles = [e for e in self._by_quantiles if e is expression]
+        own._classes = {e: classes for e, classes in self._classes.items() if e is expression}
+        return own
 
     def block_count(self, block: Block) -> int:
         """About how many blocks ``divide`` gives."""
@@ -66,7 +75,8 @@ class Learned:
             return
         for first in firsts:
             for second in seconds:
-                yield from self.divide(Block(first, second))
+                part = Block(first, second)
+                yield from self.divide(part) if self._by_quantiles else [part]
 
     def _parts(self, block: Block) -> tuple[list[Ints], list[Ints]]:
         """The block's first rows and its second rows, by class."""
@@ -76,8 +86,8 @@ class Learned:
             expression.evaluate(self._design.columns, training)
         sides = [_sides(x, shares) for x, shares in training.requests if len(x) == n]
         return (
-            _by_class(block.first, sides + [first for first, _ in self._classes]),
-            _by_class(block.second, sides + [second for _, second in self._classes]),
+            _by_class(block.first, sides + [first for first, _ in self._classes.values()]),
+            _by_class(block.second, sides + [second for _, second in self._classes.values()]),
         )
 
 
@@ -87,6 +97,13 @@ def _equal_rows(design: Design, expression: Expression) -> Ints:
     if expression.learning == Learning.OPAQUE or any(np.ndim(own) > 1 for own in columns):
         return np.arange(n)
     return representatives([np.zeros(n), *(as_factor(column).codes for column in columns)])
+
+
+def _asks_only_quantiles(design: Design, expression: Expression) -> bool:
+    if expression.learning != Learning.CHAINED:
+        return expression.learning == Learning.QUANTILES
+    expression.evaluate(design.columns, training := Training())
+    return not training.alike
 
 
 def _consults_order_once(design: Design, expression: Expression) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cvglm._common.arrays import Floats
 from cvglm._common.workers import Stage, Workers
 from cvglm._formula import Expression
 from cvglm._glm.dispatch import fit_model
@@ -16,6 +17,7 @@ from cvglm._procedures.plain import Plain, work_of_fits
 from cvglm._procedures.procedure import Procedure
 from cvglm._procedures.selection.selected import Selected
 from cvglm._procedures.sharing import relearned_expressions
+from cvglm._validation.pairs.assembled import assembled_orders
 from cvglm._validation.pairs.designs import Block, Learned
 from cvglm._validation.pairs.limit import LimitedWorkers
 from cvglm._validation.pairs.penalised import tally_penalised
@@ -24,6 +26,7 @@ from cvglm._validation.pairs.selected import tally_selected
 
 _FITS_PER_BLOCK = 4  # a block's design, fit and bound cost about this many single fits
 _FITS_PER_CANDIDATE = 4  # and so does cross-validating one candidate, at the least
+_SLOWER_WHEN_LEARNED = 3  # a fit that first learns knots or medians, against a plain one
 
 
 def tally_pairs(
@@ -41,6 +44,9 @@ def tally_pairs(
         relearned = relearned_expressions(model.design, is_penalised=model.ridge > 0)
         learned = Learned(model.design, relearned, everything, workers)
         fits = _FITS_PER_BLOCK * learned.block_count(everything) if relearned else 0
+        otherwise = _SLOWER_WHEN_LEARNED * work_of_fits(min(fits, count), model.n)
+        if (orders := assembled_orders(model, learned, everything, otherwise, workers)) is not None:
+            return _tally_with_refits(procedure, tally, orders, workers)
         if fits < count:
             workers.expect(Stage.BATCHES, fits, model.n, work_of_fits(fits, model.n))
             blocks = list(learned.divide(everything)) if relearned else [everything]
@@ -50,6 +56,15 @@ def tally_pairs(
     workers.expect(Stage.SINGLE_FITS, count, model.n, each * work_of_fits(count, model.n))
     pairs = all_pairs(everything.first, everything.second)
     return tally.add(pairs, refit_pairs(procedure, pairs, workers))
+
+
+def _tally_with_refits(plain: Plain, tally: Tally, orders: Floats, workers: Workers) -> None:
+    """``orders`` are those of all the pairs, with NaN where one needs a fit of its own."""
+    pairs, is_left, n = all_pairs(tally.first, tally.second), np.isnan(orders), plain.model.n
+    count = int(is_left.sum())
+    workers.expect(Stage.SINGLE_FITS, count, n, work_of_fits(count, n))
+    orders[is_left] = refit_pairs(plain, pairs[is_left], workers)
+    tally.add(pairs, orders)
 
 
 @dataclass(frozen=True)
