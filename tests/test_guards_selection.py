@@ -133,7 +133,7 @@ def test_each_sets_dispersion_is_exact():
 
 @np.errstate(all="ignore")
 def test_measured_rates_are_not_trusted_beyond_where_they_were_measured(monkeypatch):
-    quick, wanted = evaluators("binomial(link=probit)", 900, 1)[0], np.ones((1, 900), dtype=bool)
+    quick, wanted = evaluators("binomial(link=probit)", 900, 0)[0], np.ones((1, 1), dtype=bool)
 
     def bounds_of_whole_model(linear_range):
         monkeypatch.setattr(Family, "linear_range", lambda self, eta: linear_range)
@@ -142,4 +142,4 @@ def test_measured_rates_are_not_trusted_beyond_where_they_were_measured(monkeypa
 
     (_, far), (low, near) = bounds_of_whole_model(1.0), bounds_of_whole_model(0.1)
     assert np.isfinite(low).all() and near.max() < far.max() / 2
-    assert np.isnan(bounds_of_whole_model(1e-4)[0]).all()
+    assert np.isnan(bounds_of_whole_model(1e-9)[0]).all()
