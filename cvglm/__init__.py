@@ -16,7 +16,7 @@ from cvglm._splits.r_random import RRandom
 from cvglm._splits.rolling import RollingOrigin
 from cvglm.exceptions import CVGLMError, CVGLMWarning
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "BestSubset",

@@ -278,3 +278,13 @@ def test_the_command(auto, flags, options, tmp_path, capsys):
 def test_the_command_refuses_flags_that_clash(flags, words, capsys):
     assert main(["data/auto.csv", "mpg ~ weight", *flags.split()]) == 1
     assert words in capsys.readouterr().err
+
+
+def test_nested_forward_splits_keep_a_group_on_one_side(auto):
+    data = auto[:120].assign(site=np.arange(120) // 10)
+    forward = [(range(stop), range(stop, stop + 10)) for stop in range(30, 120, 10)]
+    nested = compare_models(data, ["mpg ~ weight", "mpg ~ 1"], folds=forward, groups="site").nested(
+        3
+    )
+    for block, rows in nested.folds.groupby(nested.folds):
+        assert nested.fold_fit(block, 1.0).nobs == rows.index.min() // 10 * 10 < rows.index.min()

@@ -354,7 +354,7 @@ class CVResult(PickledByValue):
         repeats = self._validation.draw.repeats
         if repeat not in range(1, len(repeats) + 1):
             raise CVGLMError(f"repeat must be from 1 to {len(repeats)}, not {show(repeat)}.")
-        splits = repeats[repeat - 1]
+        splits = repeats[int(repeat) - 1]
         if not pd.api.types.is_hashable(k) or k not in splits.labels:
             raise CVGLMError(f"There is no fold {show(k)}. The folds are {listed(splits.labels)}.")
         split = int(splits.labels.get_indexer([k])[0])

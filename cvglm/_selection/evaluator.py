@@ -27,7 +27,7 @@ class Deviances:
     starts: Floats  # (B, any): for the evaluator's own use, when it fits similar subsets
 
     @classmethod
-    def unknown(cls, subsets: Bools, count: int, start_size: int = 0) -> "Deviances":
+    def unknown(cls, subsets: Bools, count: int) -> "Deviances":
         shape = (len(subsets), count)
         return cls(
             subsets,
@@ -36,7 +36,7 @@ class Deviances:
             np.zeros(shape, dtype=np.int32),
             np.full(subsets.shape, -np.inf),
             np.full(subsets.shape, np.nan),
-            np.full((len(subsets), start_size), np.nan),
+            np.empty((len(subsets), 0)),
         )
 
     @classmethod

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvglm._common.arrays import Bools, Ints
+from cvglm._splits.listed import Listed, Split
 from cvglm._splits.rolling import windows_by_period
 from cvglm._splits.splits import Splits
 from cvglm._splits.splitter import Request, Splitter
@@ -60,7 +61,21 @@ class ForwardBlocks(Splitter):
         blocks = min((self.K or periods) + 1, periods - first)
         ends = first + np.arange(1, blocks + 1) * (periods - first) // blocks
         origins = ends[:-1] - timeline.gap
-        return [windows_by_period(timeline.time_of_row, origins, ends[:-1], ends[1:], None)]
+        windows = windows_by_period(timeline.time_of_row, origins, ends[:-1], ends[1:], None)
+        groups = request.sample.groups
+        return [windows if groups is None else _without_shared_groups(windows, groups)]
 
     def title(self, splits: Splits) -> str:
         return f"{splits.count}-block forward"
+
+
+def _without_shared_groups(splits: Splits, groups: Ints) -> Splits:
+    """A group may span the start of a block. Its earlier rows then do not train for that block."""
+    parted, is_changed = [], False
+    for split in range(splits.count):
+        held_out, training = np.sort(splits.held_out_rows(split)), splits.training_mask(split)
+        is_shared = training & np.isin(groups, groups[held_out])
+        parted.append(Split.of((training & ~is_shared).astype(int), held_out))
+        is_changed |= bool(is_shared.any())
+    is_in_order = splits.time_of_row is not None and bool(np.all(np.diff(splits.time_of_row) > 0))
+    return Listed(splits.n, parted, is_forward=is_in_order) if is_changed else splits

@@ -86,8 +86,7 @@ def read_outer_scheme(sample: Sample, timeline: Timeline | None, K: Any, seed: A
     """Outer splits for a comparison on this sample. They respect its time, groups and strata."""
     K, seed = None if K is None else whole_number("K", K, 2), read_seed(seed)
     if timeline is not None:
-        # A group that is wholly in the past of an inner split may span the end of an outer block.
-        labels = {name: own for name, own in sample.labels.items() if name == "time"}
+        labels = {name: own for name, own in sample.labels.items() if name in ("time", "groups")}
         return Scheme(ForwardBlocks(timeline, K), replace(sample, labels=labels))
     kept = ["groups"] if K is None else ["groups", "strata"]
     labels = {name: own for name, own in sample.labels.items() if name in kept}
