@@ -7,6 +7,7 @@ import numpy as np
 
 from cvglm._common.arrays import Bools, Floats, Ints
 from cvglm._common.workers import Workers
+from cvglm._data.columns import Factor
 from cvglm._formula import Coding
 from cvglm._glm.penalised.fit import PenalisedFit
 from cvglm._glm.penalised.single import fit_penalised
@@ -45,8 +46,11 @@ def ready_for_penalty(model: Model) -> Model:
             f"A penalty cannot be used with this family ({model.family}): its deviance is not "
             "convex, so a fit may have several minima. Use the family's default link, or ridge=."
         )
-    design = replace(model.design, is_penalised=True, is_checked=False)
-    return replace(model, design=design.restricted(np.ones(model.n, dtype=bool)))
+    design = replace(model.design, is_penalised=True)
+    if any(isinstance(design.values[factor], Factor) for factor in design.factors):
+        # The factors with many levels are found when the rows are checked.
+        design = replace(design, is_checked=False).restricted(np.ones(model.n, dtype=bool))
+    return replace(model, design=design)
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,9 @@ from cvglm._common.workers import Stage, Workers
 from cvglm._formula import Coding, Expression
 from cvglm._glm.dispersion import dispersions_of
 from cvglm._glm.penalised.net import ElasticNet
-from cvglm._glm.penalised.path import Step, blocks_of_splits, shares_a_hessian, solve_path
+from cvglm._glm.penalised.path import blocks_of_splits, shares_a_hessian, solve_path
 from cvglm._glm.penalised.split_fits import as_split_fits, ranks_of
+from cvglm._glm.penalised.step import Step
 from cvglm._glm.problem import Problem
 from cvglm._procedures.model import Model
 from cvglm._procedures.new_rows import Equation

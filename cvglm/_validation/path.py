@@ -14,7 +14,7 @@ from cvglm._common.arrays import Floats, Ints
 from cvglm._common.workers import Stage
 from cvglm._formula import Coding
 from cvglm._glm.penalised.fit import PenalisedFit
-from cvglm._glm.penalised.path import Step
+from cvglm._glm.penalised.step import Step
 from cvglm._glm.problem import Problem
 from cvglm._metrics.predictions import Responses
 from cvglm._procedures.model import Model

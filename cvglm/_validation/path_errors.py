@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cvglm._common.arrays import TILE, Floats, Ints, chunks
+from cvglm._glm.linalg import row_dots
 from cvglm._metrics.metric import are_same_weights, times_weights
 from cvglm._metrics.predictions import Responses
 from cvglm._metrics.row_loss import RowLoss
@@ -65,16 +66,19 @@ def _squared_errors(part: KeptFits, metric: RowLoss, responses: Responses) -> Fl
 def _held_out_predictors(part: KeptFits) -> Iterator[tuple[Ints, Floats]]:
     """Some held-out rows at a time, and their (lambdas, rows) predictors."""
     problem, splits, which = part.design.problem, part.design.splits, part.design.which
+    columns = np.unique(np.concatenate([step.columns for step in part.steps]))
+    X = problem.X.T if len(columns) == problem.X.shape[1] else problem.X.T[columns]
     if np.all(splits.held_out_sizes[which] == 1):
         rows = splits.rows_of(splits.entries_of(which))
-        X = problem.X.T.take(rows, axis=1).T
-        eta = np.array([np.einsum("ij,ij->i", step.beta, X) for step in part.steps])
+        own = X.take(rows, axis=1).T
+        eta = np.array([row_dots(step.on_columns(columns), own) for step in part.steps])
         yield rows, eta + problem.offset[rows]
         return
-    for place, split in enumerate(which):
-        beta, held_out = np.array([s.beta[place] for s in part.steps]), splits.held_out_rows(split)
+    by_split = np.stack([step.on_columns(columns) for step in part.steps], axis=1)
+    for beta, split in zip(by_split, which, strict=True):
+        held_out = splits.held_out_rows(split)
         for block in chunks(len(held_out), TILE // len(beta)):
             rows = held_out[block]
-            eta = beta @ problem.X.T.take(rows, axis=1)
+            eta = beta @ X.take(rows, axis=1)
             eta += problem.offset[rows]
             yield rows, eta

@@ -9,6 +9,8 @@ squares problems", IMA Journal of Numerical Analysis 20; Efron, Hastie, Johnston
 (2004), "Least angle regression", Annals of Statistics 32.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from cvglm._common.arrays import Bools, Floats, Ints
@@ -25,8 +27,10 @@ _MOST_ERROR = 1e-8  # on a bound for the standardised coefficients, relative to 
 _AT_KNOT = 1e-10  # this share of the way from a change is rounding, and lets no column in
 
 
-def follow_path(hessians: Hessians, slopes: Floats, l1: Floats, lambdas: Floats) -> Floats:
-    """(count, B, p): the coefficients at as many of the falling ``lambdas`` as all fits reach.
+def follow_path(
+    hessians: Hessians, slopes: Floats, l1: Floats, lambdas: Floats
+) -> Iterator[Floats]:
+    """The (B, p) coefficients at as many of the falling ``lambdas`` as all fits reach.
 
     ``slopes`` are at zero, and ``l1`` is at a lambda of 1. Both are (B, p).
     """
@@ -43,10 +47,10 @@ def follow_path(hessians: Hessians, slopes: Floats, l1: Floats, lambdas: Floats)
 
 def _interpolated(
     knots: list[tuple[Floats, Ints, Floats]], lambdas: Floats, shape: tuple[int, ...]
-) -> Floats:
+) -> Iterator[Floats]:
     """Each knot has the fits' lambdas, and their columns and coefficients after the change."""
     if len(knots) < 2:
-        return np.empty((0, *shape))
+        return
     at = np.array([lam for lam, _, _ in knots])  # (knots, B)
     lambdas, fits = lambdas[lambdas >= at[-1].max()], np.arange(shape[0])
     columns = np.zeros((*at.shape, knots[-1][1].shape[1]), dtype=int)
@@ -59,9 +63,10 @@ def _interpolated(
     shares[shares < _AT_KNOT] = 0
     # A slot changes its column only while its coefficient is zero.
     between = (1 - shares) * values[below - 1, fits] + shares * values[below, fits]
-    beta, (steps, owners, slots) = np.zeros((len(lambdas), *shape)), np.nonzero(between)
-    beta[steps, owners, columns[below[steps, owners] - 1, owners, slots]] = between[between != 0]
-    return beta
+    for own, places in zip(between, below - 1, strict=True):
+        beta, (owners, slots) = np.zeros(shape), np.nonzero(own)
+        beta[owners, columns[places[owners], owners, slots]] = own[owners, slots]
+        yield beta
 
 
 class _Paths:

@@ -1,21 +1,21 @@
 """Many splits of one problem, solved at one lambda after another."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
-from cvglm._common.arrays import Bools, Floats, Ints, chunks
+from cvglm._common.arrays import Floats, Ints, chunks
 from cvglm._common.workers import Workers
 from cvglm._glm.penalised.centred import Centred
 from cvglm._glm.penalised.fit import PenalisedFit, on_all_columns
 from cvglm._glm.penalised.grid import deviance, is_saturated, null_deviance
-from cvglm._glm.penalised.hessians import is_wide
 from cvglm._glm.penalised.leave_one_out import LeaveOneOut
 from cvglm._glm.penalised.net import ElasticNet, Strengths
 from cvglm._glm.penalised.single import fit_free_columns, fit_penalised
+from cvglm._glm.penalised.step import Step
 from cvglm._glm.penalised.sums import has_large_folds
 from cvglm._glm.penalised.together import Together
+from cvglm._glm.penalised.wide import is_wide
 from cvglm._glm.problem import Problem
 from cvglm._glm.single import Fit, Status
 from cvglm._splits.splits import Splits
@@ -23,17 +23,6 @@ from cvglm._splits.splits import Splits
 _MOST_NUMBERS = 1 << 24  # in the Hessians or the row counts of splits that are solved together
 _MOST_WIDE_SPLITS = 32  # each is large enough that more of them together would gain nothing
 _LEAST_FOLDS = 8  # so few leave-one-out folds are as quick with a Hessian each
-
-
-@dataclass(frozen=True)
-class Step:
-    """The fits at one lambda."""
-
-    whole: PenalisedFit  # on all rows
-    beta: Floats  # (B, p): of the splits
-    is_solved: Bools  # (B,): the others are to be fitted one by one
-    # (B,): on the rows that each split leaves out, over the total weight, if that cost nothing.
-    left_out_deviances: Floats | None = None
 
 
 def shares_a_hessian(splits: Splits, count: int, columns: int) -> bool:
@@ -68,7 +57,9 @@ def solve_path(
         solver = _PathSolver(problem, net, splits, which, free, free_fit, start)
         steps = solver.steps(lambdas, workers)
     else:
-        steps = (_without_splits(_fit_all_rows(problem, net, lam), len(which)) for lam in lambdas)
+        steps = (
+            Step.without_splits(_fit_all_rows(problem, net, lam), len(which)) for lam in lambdas
+        )
     null, explained = null_deviance(problem) if may_end_early else np.nan, []
     for step in steps:
         yield step
@@ -86,11 +77,6 @@ def solve_path(
 
 def _fit_all_rows(problem: Problem, net: ElasticNet, lam: float) -> PenalisedFit:
     return fit_penalised(problem, net, lam, np.ones(len(problem.y), dtype=bool))
-
-
-def _without_splits(whole: PenalisedFit, count: int) -> Step:
-    """Where the fit on all rows is no ordinary minimum, and so no guide to the others."""
-    return Step(whole, np.zeros((count, len(whole.beta))), np.zeros(count, dtype=bool))
 
 
 class _PathSolver:
@@ -127,12 +113,10 @@ class _PathSolver:
 
     def steps(self, lambdas: Floats, workers: Workers) -> Iterator[Step]:
         together = self._together
-        followed = together.follow(lambdas) if self._is_cold else ()
+        followed = together.follow(lambdas) if self._is_cold else iter(())
         is_solved, unit = np.ones(len(together.beta), dtype=bool), together.strengths[0]
-        for place, lam in enumerate(lambdas):
-            if place < len(followed):
-                beta = followed[place]
-            else:
+        for lam in lambdas:
+            if (beta := next(followed, None)) is None:
                 is_solved = together.solve(lam)
                 beta = together.beta.copy()
             left_out = None
@@ -144,11 +128,11 @@ class _PathSolver:
             if not is_solved.all():
                 together.restart(np.flatnonzero(~is_solved), self._design.centred(whole.beta))
             if whole.status != Status.CONVERGED:
-                yield _without_splits(whole, len(self._which))
+                yield Step.without_splits(whole, len(self._which))
             elif self._folds is not None:
                 yield self._leave_one_out(self._folds, lam, whole, strengths, workers)
             else:
-                yield Step(
+                yield Step.of(
                     whole, beta[1:], is_solved[1:], None if left_out is None else left_out[1:]
                 )
 
@@ -178,4 +162,4 @@ class _PathSolver:
             is_solved[left] = apart.solve(lam)[1:]
             beta[left] = apart.beta[1:]
         design.make_original(beta)
-        return Step(whole, beta, is_solved)
+        return Step.of(whole, beta, is_solved)

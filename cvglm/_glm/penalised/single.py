@@ -5,6 +5,7 @@ functions", SIAM Journal on Optimization 24.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -15,10 +16,11 @@ from cvglm._glm.dispatch import fit_model
 from cvglm._glm.linalg import gram
 from cvglm._glm.newton import is_at_edge
 from cvglm._glm.penalised.fit import PenalisedFit, on_all_columns
-from cvglm._glm.penalised.hessians import Hessians, MatrixHessians, RowHessians, is_wide
+from cvglm._glm.penalised.hessians import Hessians, MatrixHessians
 from cvglm._glm.penalised.net import ElasticNet, Strengths, means_and_spreads, response_spread
 from cvglm._glm.penalised.quadratic import minimise
 from cvglm._glm.penalised.ties import least_norm, usable_columns
+from cvglm._glm.penalised.wide import RowHessians, Rows, is_wide
 from cvglm._glm.problem import Problem
 from cvglm._glm.single import Fit, Status, directions_along
 
@@ -222,8 +224,12 @@ class _Newton:
         )
         return at_predictors.at(beta[:0]).value / 2 + float(self.strengths.value(beta))
 
+    @cached_property
+    def _rows(self) -> Rows:
+        return Rows(self.likelihood.Z.T)
+
     def _hessians(self, curvature: Floats) -> Hessians:
         Z, ridges = self.likelihood.Z, self.strengths.l2[None]
         if is_wide(*Z.shape):
-            return RowHessians(ridges, Z.T, curvature[None])
+            return RowHessians(ridges, self._rows, np.zeros(1, dtype=int), curvature[None])
         return MatrixHessians(ridges, gram(Z, curvature)[None])

@@ -4,7 +4,7 @@ import numpy as np
 
 from cvglm._common.arrays import Bools, Floats, Ints
 from cvglm._glm.linalg import gram
-from cvglm._glm.penalised.path import Step
+from cvglm._glm.penalised.step import Step
 from cvglm._glm.penalised.ties import NULL_EIGENVALUE
 from cvglm._glm.problem import Problem
 from cvglm._glm.shortcuts.fits import SplitFits

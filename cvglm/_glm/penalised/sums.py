@@ -13,7 +13,8 @@ from cvglm._common.arrays import TILE, Floats, Ints, chunks, places_by_class
 from cvglm._families import Family
 from cvglm._glm.linalg import gram
 from cvglm._glm.penalised.centred import Centred
-from cvglm._glm.penalised.hessians import Hessians, MatrixHessians, RowHessians, is_wide
+from cvglm._glm.penalised.hessians import Hessians, MatrixHessians
+from cvglm._glm.penalised.wide import RowHessians, Rows, is_wide
 from cvglm._glm.shortcuts.monomials import pair_products
 from cvglm._splits.splits import Splits
 
@@ -147,7 +148,7 @@ class _CrossProducts(TrainingSums):
 
 class _Passes(TrainingSums):
     def __init__(self, blocks: list[_Block], family: Family) -> None:
-        self._blocks, self._family = blocks, family
+        self._blocks, self._family, self._rows = blocks, family, Rows(blocks[0].Z)
         random, sums = np.random.default_rng(0), np.zeros(())
         for block in blocks:
             Z = np.vstack([block.Z, block.y - block.offset])
@@ -172,7 +173,7 @@ class _Passes(TrainingSums):
         totals, first = self.totals[fits, None], self._blocks[0]
         if len(self._blocks) == 1 and is_wide(*first.Z.T.shape):
             weights = self._curvatures(first, beta) * first.counts[fits] / totals
-            return RowHessians(0 * beta, first.Z, weights)
+            return RowHessians(0 * beta, self._rows, fits, weights)
         grams, middle = np.zeros((*beta.shape, beta.shape[1])), beta.mean(axis=0)
         for block in self._blocks:
             at = middle if is_shared and block.counts.shape[1] == 1 else beta

@@ -11,7 +11,7 @@ Statistics 7.
 import numpy as np
 
 from cvglm._common.arrays import Bools, Floats
-from cvglm._glm.penalised.hessians import DAMPING, Hessians, MatrixHessians
+from cvglm._glm.penalised.hessians import DAMPING, LEAST_DIAGONAL, Hessians, MatrixHessians
 from cvglm._glm.penalised.quadratic import minimise
 
 _TIED = 1e-7  # a slope within this share of its penalty equals it, but for the solvers' tolerance
@@ -32,7 +32,7 @@ def damped_shares(hessians: Hessians, faces: Bools, probes: Floats) -> Floats:
     damping over the least eigenvalue that the probe meets.
     """
     solutions = hessians.solve(faces, probes)
-    damped = DAMPING * np.einsum("ij,ijk->ik", hessians.diagonals + 1e-200, solutions**2)
+    damped = DAMPING * np.einsum("ij,ijk->ik", hessians.diagonals + LEAST_DIAGONAL, solutions**2)
     return np.abs(damped / (np.einsum("ijk,ijk->ik", solutions, probes) + 1e-300))
 
 

@@ -4,6 +4,8 @@ It has no step halving. A split that does not converge, or whose predictions the
 conditions do not pin down, is left unsolved.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from cvglm._common.arrays import Bools, Floats, Ints
@@ -80,16 +82,16 @@ class Together:
         self.beta[fits] = np.where(self.strengths.is_excluded[fits], 0.0, beta)
         self._slopes = None
 
-    def follow(self, lambdas: Floats) -> Floats:
-        """(count, B, p): certified fits at the first of ``lambdas``, if this is a linear lasso."""
+    def follow(self, lambdas: Floats) -> Iterator[Floats]:
+        """Certified fits at the first of ``lambdas``, if this is a linear lasso."""
         if not (self._is_linear and self.net.l1_ratio == 1 and self._is_sound.all()):
-            return np.empty((0, *self.beta.shape))
+            return
         zero = np.zeros(self.beta.shape)
         hessians = self.sums.hessians(zero, self._fits, is_shared=True)
-        path = follow_path(hessians, self.sums.slopes(zero, self._fits), self.strengths.l1, lambdas)
-        if len(path):
-            self.restart(self._fits, path[-1])
-        return path
+        slopes = self.sums.slopes(zero, self._fits)
+        for beta in follow_path(hessians, slopes, self.strengths.l1, lambdas):
+            self.beta = beta
+            yield beta.copy()
 
     def solve(self, lam: float) -> Bools:
         """Move the fits to this lambda, and say which are certified."""

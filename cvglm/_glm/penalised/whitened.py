@@ -8,7 +8,7 @@ import numpy as np
 from cvglm._common.arrays import Floats, chunks
 from cvglm._glm.penalised.downdate import Elimination, column_dots
 from cvglm._glm.penalised.expansion import Neighbourhood
-from cvglm._glm.penalised.hessians import DAMPING
+from cvglm._glm.penalised.hessians import DAMPING, LEAST_DIAGONAL
 from cvglm._glm.penalised.net import Strengths
 from cvglm._glm.penalised.ties import NULL_EIGENVALUE
 
@@ -38,7 +38,7 @@ class Whitened:
     def _spectrum(self) -> tuple[Floats, Floats]:
         """The eigenvalues on the columns that any fold may use, and a root of the inverse."""
         is_usable = ~self.strengths.is_excluded
-        scales = is_usable / np.sqrt(self.hessian.diagonal() + 1e-200)
+        scales = is_usable / np.sqrt(self.hessian.diagonal() + LEAST_DIAGONAL)
         values, vectors = np.linalg.eigh(self.hessian * scales * scales[:, None])
         return values, scales[:, None] * vectors / np.sqrt(np.abs(values) + DAMPING)
 
