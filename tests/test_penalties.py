@@ -81,6 +81,15 @@ def test_large_folds(family, formula, options):
     assert_as_naive(data, f"{formula} ~ {X}", family, [0.05, 0.04], K=11, seed=1, **options)
 
 
+def test_a_large_factor_and_knots_that_folds_share(routes):
+    data = simulated(600).assign(cell=lambda d: d.index % 47, age=lambda d: d.index % 5)
+    formula = "count ~ factor(cell) + ns(age, 2) + x0"
+    path = compare_penalties(data, formula, "poisson", 4, 0.5, [0.05, 0.01], seed=1)
+    assert [len(own.design.which) for own in path._ranking.path.parts[0]] == [4]
+    assert not routes["alone"]
+    assert_as_naive(data, formula, "poisson", [0.05, 0.01], K=4, seed=1, l1_ratio=0.5)
+
+
 def test_an_almost_perfect_fit_keeps_the_digits_of_its_error():
     data = simulated(900).assign(y=lambda d: d.x0 + d.x1 + 1e-6 * d.o)
     assert_as_naive(data, "y ~ x0 + x1", "gaussian", [1e-7], K=3, seed=1)

@@ -241,3 +241,17 @@ ONE = Penalty(0.1)
 def test_refusals(call, words):
     with pytest.raises(CVGLMError, match=words):
         call(simulated())
+
+
+def test_a_wide_table_is_read_as_a_narrow_one_is():
+    """Past 200 columns the floats are read together, and numbers skip patsy."""
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(30, 230))).add_prefix("x")
+    data = data.assign(whole=np.arange(30), g=list("abc") * 10, single=np.float32(0.1) * data.x0)
+    data["y"] = data.x229 + data.whole / 10
+    options = {"K": 3, "seed": 1, "lambdas": [0.3, 0.1]}
+    path, by_column = (compare_penalties(own, "y ~ .", **options) for own in (data, dict(data)))
+    data.loc[:, "x229"] = 0.0
+    assert list(path.coefficients)[-6:] == ["x229", "whole", "g[a]", "g[b]", "g[c]", "single"]
+    pd.testing.assert_frame_equal(path.table, by_column.table)
+    assert_allclose(path.results[0.1].fit.params, by_column.coefficients.loc[0.1], atol=1e-9)

@@ -15,6 +15,8 @@ from cvglm._data.containers import as_series, as_table, shape_of
 from cvglm._data.series import read_column
 from cvglm.exceptions import CVGLMError
 
+_MANY_COLUMNS, _FEW_ROWS = 200, 2000  # a formula that reads so many will likely read the rest
+
 
 class Frame:
     """Each column is copied when it is first read, so a result may keep columns but no Frame."""
@@ -39,6 +41,8 @@ class Frame:
         return name if name in self else matching_column(name, self.names)
 
     def column(self, name: str) -> Any:
+        if len(self._columns) == _MANY_COLUMNS:
+            self._read_floats()
         if name not in self._columns:
             if self._counts[name] > 1:
                 raise CVGLMError(
@@ -49,6 +53,19 @@ class Frame:
                 series = self._fetch(self._places[name])
                 self._columns[name] = _read(series, f"The column {show(name)}")
         return self._columns[name]
+
+    def _read_floats(self) -> None:
+        """All the plain float columns at once. On few rows, pandas is slow to give each alone."""
+        if not isinstance(self._data, pd.DataFrame) or len(self) > _FEW_ROWS:
+            return
+        places = [
+            place
+            for place, (name, dtype) in enumerate(zip(self.names, self._data.dtypes, strict=True))
+            if dtype is np.dtype(float) and self._counts[name] == 1 and name not in self._columns
+        ]
+        with CONVERSION:
+            block = np.array(self._data.iloc[:, places].to_numpy().T, order="C")
+        self._columns |= {self.names[place]: own for place, own in zip(places, block, strict=True)}
 
     def as_pandas(self) -> pd.DataFrame:
         """All the columns, for a function of the user's. It may share their memory."""

@@ -5,9 +5,10 @@ into the design, which is several times quicker.
 """
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import product
+from itertools import accumulate, product
 from math import prod
 from typing import Any, NamedTuple
 
@@ -160,36 +161,79 @@ def _widest(terms: TermList, sizes: list[int], names: list[str]) -> str:
     return f", of which {':'.join(names[place] for place in term)} has {size:,}"
 
 
+class _CodedTerm(NamedTuple):
+    names: list[str]  # of its columns
+    subterms: list[list[list[Part]]]  # for each, the columns of each factor that it multiplies
+
+
 @lru_cache(maxsize=64)
 def _coding(terms: TermList, shapes: tuple[_Levels | int, ...]) -> Coding:
-    sample = {f"\0{place}\0": _one_row(shape) for place, shape in enumerate(shapes)}
-    factors = [patsy.LookupFactor(key) for key in sample]
-    theirs = {patsy.Term([factors[place] for place in term]): term for term in terms}
-    info = patsy.design_matrix_builders([list(theirs)], lambda: iter([sample]), _ENVIRONMENT)[0]
-    places = {factor: place for place, factor in enumerate(factors)}
-    indicators = {
-        place: shape.levels
-        for place, shape in enumerate(shapes)
-        if isinstance(shape, _Levels) and shape.has_indicators
+    # patsy takes a tenth of a millisecond for each term, and has nothing to decide about numbers
+    # that are in no interaction. A wide design has thousands of those.
+    uses = Counter(place for term in terms for place in term)
+    coded = {
+        term: _lone_numbers(term[0], width)
+        for term in terms
+        if len(term) == 1 and uses[term[0]] == 1 and isinstance(width := shapes[term[0]], int)
     }
+    coded = _by_patsy([term for term in terms if term not in coded], shapes) | coded
+    ordered = _in_patsys_order(list(coded), terms, shapes)
     parts: list[tuple[Part, ...]] = []
     blocks: list[BlockPlan] = []
-    for subterm in (subterm for own in info.term_codings.values() for subterm in own):
-        choices = [
-            _parts(places[factor], shapes[places[factor]], subterm.contrast_matrices.get(factor))
-            for factor in subterm.factors
-        ]
+    for choices in (choices for term in ordered for choices in coded[term].subterms):
         blocks += plan_blocks(choices, len(parts))
         # In an interaction the first factor changes fastest, as in R.
         parts += (own[::-1] for own in product(*choices[::-1]))
     return Coding(
-        keyed_names=tuple(info.column_names),
-        terms=tuple(theirs[term] for term in info.terms),
-        term_stops=tuple(own.stop for own in info.term_slices.values()),
+        keyed_names=tuple(name for term in ordered for name in coded[term].names),
+        terms=ordered,
+        term_stops=tuple(accumulate(len(coded[term].names) for term in ordered)),
         parts=tuple(parts),
-        indicators=indicators,
+        indicators={
+            place: shape.levels
+            for place, shape in enumerate(shapes)
+            if isinstance(shape, _Levels) and shape.has_indicators
+        },
         blocks=with_levels_first(blocks),
     )
+
+
+def _lone_numbers(place: int, width: int) -> _CodedTerm:
+    key = f"\0{place}\0"
+    names = [key] if width == 1 else [f"{key}[{column}]" for column in range(width)]
+    return _CodedTerm(names, [[_parts(place, width, None)]])
+
+
+def _by_patsy(
+    terms: list[tuple[int, ...]], shapes: tuple[_Levels | int, ...]
+) -> dict[tuple[int, ...], _CodedTerm]:
+    """In the order of their columns."""
+    factors = {place: patsy.LookupFactor(f"\0{place}\0") for term in terms for place in term}
+    sample = {factor.name(): _one_row(shapes[place]) for place, factor in factors.items()}
+    theirs = {patsy.Term([factors[place] for place in term]): term for term in terms}
+    info = patsy.design_matrix_builders([list(theirs)], lambda: iter([sample]), _ENVIRONMENT)[0]
+    places, names = {factor: place for place, factor in factors.items()}, info.column_names
+
+    def choices(subterm: Any) -> list[list[Part]]:
+        return [
+            _parts(places[factor], shapes[places[factor]], subterm.contrast_matrices.get(factor))
+            for factor in subterm.factors
+        ]
+
+    return {
+        theirs[term]: _CodedTerm(names[info.term_slices[term]], list(map(choices, subterms)))
+        for term, subterms in info.term_codings.items()
+    }
+
+
+def _in_patsys_order(
+    coded: list[tuple[int, ...]], terms: TermList, shapes: tuple[_Levels | int, ...]
+) -> TermList:
+    """Terms with no numbers come first. The others go by where their numbers first appear."""
+    is_number = [isinstance(shape, int) or shape.has_indicators for shape in shapes]
+    numbers = {term: frozenset(place for place in term if is_number[place]) for term in terms}
+    ranks = {own: rank for rank, own in enumerate(dict.fromkeys([frozenset(), *numbers.values()]))}
+    return tuple(sorted(coded, key=lambda term: ranks[numbers[term]]))
 
 
 class _Dummies:

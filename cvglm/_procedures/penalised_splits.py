@@ -1,13 +1,17 @@
 """Divides splits into sets that are solved together under a penalty, and gives each its design."""
 
+import pickle
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from hashlib import sha256
 
 import numpy as np
 
 from cvglm._common.arrays import Bools, Floats, Ints
 from cvglm._common.workers import Stage, Workers
 from cvglm._formula import Coding, Expression
+from cvglm._formula.functions.training import Training
 from cvglm._glm.dispersion import dispersions_of
 from cvglm._glm.penalised.net import ElasticNet
 from cvglm._glm.penalised.path import blocks_of_splits, shares_a_hessian, solve_path
@@ -22,7 +26,9 @@ from cvglm._procedures.procedure import Batch
 from cvglm._procedures.sharing import sharing_groups
 from cvglm._splits.listed import Listed, Split
 from cvglm._splits.splits import Splits
+from cvglm.exceptions import CVGLMError
 
+_FEW_SPLITS = 20  # so few can each be asked what they learn
 _FEWEST_SHARING = 2  # a split with a design of its own is as quick by itself
 _PASSES_PER_FIT = 3  # over the rows, at each lambda
 _FITS_PER_PATH = 30  # a whole path costs about this many single fits
@@ -47,6 +53,19 @@ def is_one_design(model: Model, penalty: Penalty) -> bool:
     return not _relearned(model, penalty)
 
 
+def _learning_alike(
+    model: Model, relearned: set[Expression], splits: Splits, wanted: Ints
+) -> list[Ints]:
+    """As ``sharing_groups``, by trying each split. The knots in a whole number often agree."""
+    groups: dict[bytes, list[int]] = {}
+    for split in wanted:
+        training = Training(splits.training_mask(split))
+        with suppress(CVGLMError):  # the split meets it again when it is fitted by itself
+            values = [own.evaluate(model.design.columns, training) for own in relearned]
+            groups.setdefault(sha256(pickle.dumps(values)).digest(), []).append(split)
+    return [np.array(group) for group in groups.values() if len(group) >= _FEWEST_SHARING]
+
+
 def design_groups(
     model: Model,
     penalty: Penalty,
@@ -60,7 +79,10 @@ def design_groups(
     if not len(wanted):
         return []
     relearned = _relearned(model, penalty)
-    groups = sharing_groups(model.design, relearned, splits, wanted, _FEWEST_SHARING)
+    if relearned and len(wanted) <= _FEW_SPLITS and splits.is_partition:
+        groups = _learning_alike(model, relearned, splits, wanted)
+    else:
+        groups = sharing_groups(model.design, relearned, splits, wanted, _FEWEST_SHARING)
     blocks, passes = [], 0
     for group in groups:
         if shares_a_hessian(splits, len(group), columns):

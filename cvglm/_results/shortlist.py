@@ -5,18 +5,23 @@ from typing import Any, NamedTuple
 
 from cvglm._formula import Design
 from cvglm._validation.comparing import Ranking
+from cvglm._validation.comparing_lambdas import PathRanking
 
 _MOST_SHOWN = 25  # a longer comparison is cut down to its best few
 _BEST_FEW = 10
 
 
 def shortlist(ranking: Ranking) -> list[Any]:
-    """All the labels in their order, or the best few in order of merit and then ``best_1se``."""
+    """All the labels in their order, or the best few in order of merit and then ``best_1se``.
+
+    The lambdas of a path stay in their own order.
+    """
     labels = list(ranking.validations)
     if len(labels) <= _MOST_SHOWN:
         return labels
     labels.sort(key=lambda label: (label != ranking.best, ranking.shortfall(label, ranking.best)))
-    return list(dict.fromkeys([*labels[:_BEST_FEW], ranking.best_1se]))
+    labels = list(dict.fromkeys([*labels[:_BEST_FEW], ranking.best_1se]))
+    return sorted(labels, reverse=True) if isinstance(ranking, PathRanking) else labels
 
 
 def extent(ranking: Ranking, shown: list[Any]) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 
 from cvglm._common.arrays import Floats, Ints, chunks
 from cvglm._common.workers import Workers
+from cvglm._glm.penalised.blocks import has_large_folds
 from cvglm._glm.penalised.centred import Centred
 from cvglm._glm.penalised.fit import PenalisedFit, on_all_columns
 from cvglm._glm.penalised.grid import deviance, is_saturated, null_deviance
@@ -13,7 +14,6 @@ from cvglm._glm.penalised.leave_one_out import LeaveOneOut
 from cvglm._glm.penalised.net import ElasticNet, Strengths
 from cvglm._glm.penalised.single import fit_free_columns, fit_penalised
 from cvglm._glm.penalised.step import Step
-from cvglm._glm.penalised.sums import has_large_folds
 from cvglm._glm.penalised.together import Together
 from cvglm._glm.penalised.wide import is_wide
 from cvglm._glm.problem import Problem

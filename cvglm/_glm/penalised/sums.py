@@ -5,75 +5,21 @@ Fit 0 trains on all rows, and each other is a split. Each sum is divided by its 
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
-from cvglm._common.arrays import TILE, Floats, Ints, chunks, places_by_class
+from cvglm._common.arrays import Floats, Ints
 from cvglm._families import Family
-from cvglm._glm.linalg import gram
+from cvglm._glm.penalised.blocks import Block, blocks_of_rows
 from cvglm._glm.penalised.centred import Centred
 from cvglm._glm.penalised.hessians import Hessians, MatrixHessians
 from cvglm._glm.penalised.wide import RowHessians, Rows, is_wide
-from cvglm._glm.shortcuts.monomials import pair_products
 from cvglm._splits.splits import Splits
 
-_BLOCK_ROWS = 2048  # with a few dozen columns, they stay in a core's own cache
-_LEAST_FOLD = 200  # a fold of fewer rows is not worth a block of its own
 _FEW_BLOCKS = 10  # a pass over these costs about as much as the rest of a step
 _LEAST_DEVIANCE = 1e-5  # as a share of the terms that cancel in it, which keeps ten digits
 _PROBES = 2  # one random probe may by chance have almost no part along a direction
-
-
-@dataclass(frozen=True)
-class _Block:
-    """Some of the rows."""
-
-    Z: Floats  # (p, r)
-    y: Floats  # (r,) as are the next two
-    offset: Floats
-    weights: Floats
-    counts: Ints  # (B, r) times that each fit trains on each, or (B, 1) if the rows are all alike
-
-    def grams(self, Z: Floats, weights: Floats, counts: Ints) -> Floats:
-        """(B, p, p) under ``weights * counts``. The weights are (r,), or (B, r)."""
-        if weights.ndim == 1 and counts.shape[1] == 1:
-            return counts[:, :, None] * gram(Z.T, weights)
-        weights = weights * counts
-        if len(weights) < len(Z):
-            return np.array([gram(Z.T, own) for own in weights])
-        lower, grams = np.tril_indices(len(Z)), np.empty((len(weights), len(Z), len(Z)))
-        sums = sum(weights[:, r] @ pair_products(Z[:, r]).T for r in chunks(Z.shape[1], 256))
-        grams[:, lower[0], lower[1]] = grams[:, lower[1], lower[0]] = sums
-        return grams
-
-
-def has_large_folds(splits: Splits) -> bool:
-    return splits.is_partition and splits.n >= _LEAST_FOLD * splits.count
-
-
-def _blocks(design: Centred, splits: Splits, which: Ints) -> Iterator[_Block]:
-    problem, n = design.problem, splits.n
-    is_whole, weights = is_wide(*problem.X.shape), problem.weights / problem.weights.mean()
-    if has_large_folds(splits) and len(which) and not is_whole:
-        # Each block is within one fold. They are gathered from a stretch that fits in the cache.
-        for stretch in chunks(n, _BLOCK_ROWS * splits.count):
-            folds = places_by_class(splits.split_of_entry[stretch], splits.count)
-            for fold, rows in enumerate(folds):
-                rows = rows + stretch.start
-                Z = problem.X.T.take(rows, axis=1)
-                Z -= design.centres[:, None]
-                counts = np.append(True, which != fold)[:, None]
-                yield _Block(Z, problem.y[rows], design.offset[rows], weights[rows], counts)
-        return
-    counts = np.ones((1, n), dtype=bool)
-    if len(which):
-        counts = np.vstack([counts, splits.training_counts(which)])
-    size = n if is_whole else min(_BLOCK_ROWS, max(2 * TILE // len(counts), 64))
-    for part in chunks(n, size):
-        own = counts[:, part]
-        own = own[:, :1] if np.all(own == own[:, :1]) and not is_whole else own
-        yield _Block(design.Z[:, part], problem.y[part], design.offset[part], weights[part], own)
 
 
 class TrainingSums(ABC):
@@ -86,7 +32,7 @@ class TrainingSums(ABC):
 
     @staticmethod
     def of(design: Centred, splits: Splits, which: Ints) -> "TrainingSums":
-        blocks = (block for block in _blocks(design, splits, which) if len(block.y))
+        blocks = (block for block in blocks_of_rows(design, splits, which) if len(block.y))
         if design.problem.family.is_linear and not is_wide(*design.problem.X.shape):
             return _CrossProducts(blocks)
         return _Passes(list(blocks), design.problem.family)
@@ -108,18 +54,18 @@ class TrainingSums(ABC):
         return None
 
 
-def _probe(block: _Block, random: np.random.Generator) -> Floats:
+def _probe(block: Block, random: np.random.Generator) -> Floats:
     return np.transpose([block.Z @ own for own in random.random((_PROBES, len(block.y))) - 0.5])
 
 
 class _CrossProducts(TrainingSums):
     """A linear model needs only one pass over the rows."""
 
-    def __init__(self, blocks: Iterator[_Block]) -> None:
+    def __init__(self, blocks: Iterator[Block]) -> None:
         random, grams, probes = np.random.default_rng(0), np.zeros(()), np.zeros(())
         for block in blocks:
             Z = np.vstack([block.Z, block.y - block.offset, np.ones(len(block.y))])
-            grams = grams + block.grams(Z, block.weights, block.counts)
+            grams = grams + replace(block, Z=Z).grams(block.weights, block.counts)
             probes = probes + _probe(block, random)
         self.totals, self.probes = grams[:, -1, -1].copy(), probes
         self._left_out = (grams[0] - grams)[:, :-1, :-1] / self.totals[0]
@@ -147,7 +93,7 @@ class _CrossProducts(TrainingSums):
 
 
 class _Passes(TrainingSums):
-    def __init__(self, blocks: list[_Block], family: Family) -> None:
+    def __init__(self, blocks: list[Block], family: Family) -> None:
         self._blocks, self._family, self._rows = blocks, family, Rows(blocks[0].Z)
         random, sums = np.random.default_rng(0), np.zeros(())
         for block in blocks:
@@ -163,10 +109,8 @@ class _Passes(TrainingSums):
     def slopes(self, beta: Floats, fits: Ints) -> Floats:
         slopes = np.zeros(beta.shape)
         for block in self._blocks:
-            eta = beta @ block.Z
-            eta += block.offset
-            weights = block.counts[fits] * block.weights
-            slopes += weighted_scores(self._family, block.y, eta, weights) @ block.Z.T
+            eta, weights = block.predictors(beta), block.counts[fits] * block.weights
+            slopes += block.column_sums(weighted_scores(self._family, block.y, eta, weights))
         return slopes / self.totals[fits, None]
 
     def hessians(self, beta: Floats, fits: Ints, *, is_shared: bool) -> Hessians:
@@ -177,18 +121,18 @@ class _Passes(TrainingSums):
         grams, middle = np.zeros((*beta.shape, beta.shape[1])), beta.mean(axis=0)
         for block in self._blocks:
             at = middle if is_shared and block.counts.shape[1] == 1 else beta
-            grams += block.grams(block.Z, self._curvatures(block, at), block.counts[fits])
+            grams += block.grams(self._curvatures(block, at), block.counts[fits])
         return MatrixHessians(0 * beta, grams / totals[:, :, None])
 
-    def _curvatures(self, block: _Block, beta: Floats) -> Floats:
+    def _curvatures(self, block: Block, beta: Floats) -> Floats:
         """A row that a fit does not train on may have none, and then gets zero."""
-        eta = beta @ block.Z + block.offset
+        eta = block.predictors(beta)
         curvatures = self._family.derivatives(block.y, eta, observed=True)[1] * block.weights
         return np.where((curvatures > 0) & (curvatures < np.inf), curvatures, 0)
 
     def deviance(self, beta: Floats) -> float:
         parts = (
-            block.weights * self._family.deviance(block.y, beta @ block.Z + block.offset)
+            block.weights * self._family.deviance(block.y, block.predictors(beta))
             for block in self._blocks
         )
         return float(sum(np.nansum(part) for part in parts) / self.totals[0])
