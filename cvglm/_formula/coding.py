@@ -171,7 +171,7 @@ def _coding(terms: TermList, shapes: tuple[_Levels | int, ...]) -> Coding:
     # patsy takes a tenth of a millisecond for each term, and has nothing to decide about numbers
     # that are in no interaction. A wide design has thousands of those.
     uses = Counter(place for term in terms for place in term)
-    coded = {
+    coded: dict[tuple[int, ...], _CodedTerm] = {
         term: _lone_numbers(term[0], width)
         for term in terms
         if len(term) == 1 and uses[term[0]] == 1 and isinstance(width := shapes[term[0]], int)

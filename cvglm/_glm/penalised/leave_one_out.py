@@ -15,7 +15,8 @@ from cvglm._glm.penalised.centred import Centred
 from cvglm._glm.penalised.downdate import Downdates, column_dots, of_folds
 from cvglm._glm.penalised.expansion import Neighbourhood
 from cvglm._glm.penalised.net import EXCLUDED, ElasticNet, Strengths, means_and_spreads
-from cvglm._glm.penalised.together import RATIO_MARGIN, have_usual_sizes, tolerance
+from cvglm._glm.penalised.spreads import have_usual_sizes
+from cvglm._glm.penalised.together import RATIO_MARGIN, tolerance
 from cvglm._glm.penalised.whitened import Whitened
 from cvglm._glm.shortcuts.taylor import BOUND_TOLERANCE, RANGE
 

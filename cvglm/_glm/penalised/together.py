@@ -15,9 +15,9 @@ from cvglm._glm.penalised.hessians import Hessians
 from cvglm._glm.penalised.homotopy import follow_path
 from cvglm._glm.penalised.net import EXCLUDED, ElasticNet, Strengths
 from cvglm._glm.penalised.quadratic import minimise
+from cvglm._glm.penalised.spreads import training_spreads
 from cvglm._glm.penalised.sums import TrainingSums
 from cvglm._glm.penalised.ties import damped_shares, least_norm, usable_columns
-from cvglm._glm.tolerances import EXTREME_SIZE
 from cvglm._splits.splits import Splits
 
 # A fit is done when the move still to come is below this, in linear ranges. On few rows that is a
@@ -28,8 +28,6 @@ _MOST_STEPS = 25
 _LONGEST_MOVE = 2.0  # in linear ranges: Newton's step is cut to this
 _STALE_MOVE = 0.05  # a Hessian is made again once its fit has moved this far
 _SLOW_RATIO = 0.1  # or once its steps shrink no faster than this
-# A variance below this share of the mean square has lost too many digits by subtraction.
-_LEAST_VARIANCE = 1e-6
 # With more than this share of a solve decided by the damping, the face has an eigenvalue below
 # about 1e-6, and the rounding of its Hessian could show in a prediction.
 _MOST_DAMPED = 3e-7
@@ -61,7 +59,7 @@ class Together:
         self.design, self.net = design, net
         self.sums = TrainingSums.of(design, splits, which)
         self._fits = np.arange(1 + len(which))
-        spreads, self._is_sound = _spreads(design, self.sums, splits, which)
+        spreads, self._is_sound = training_spreads(design, self.sums, splits, which)
         self._sizes = net.sizes(spreads[0, :-1])
         self.strengths = net.strengths(spreads[:, :-1], spreads[:, -1:])
         self.strengths.l1[:, aliased] = EXCLUDED
@@ -192,37 +190,3 @@ class Together:
             else:
                 self.beta[0, usable] = least_norm(cross, self.beta[0, usable], signs, sizes)
         return is_determined
-
-
-def have_usual_sizes(spreads: Floats) -> Bools:
-    """(B,): these solvers leave columns on their own scales, and must be able to square them."""
-    return np.all(
-        (spreads < EXTREME_SIZE) & ((spreads > 1 / EXTREME_SIZE) | (spreads == 0)), axis=1
-    )
-
-
-def _spreads(
-    design: Centred, sums: TrainingSums, splits: Splits, which: Ints
-) -> tuple[Floats, Bools]:
-    """(B, p + 1): the standard deviations, and last ``response_spread``. Also which are sound.
-
-    A variance that is lost in rounding is sound only if the column is in fact constant.
-    """
-    problem = design.problem
-    variances = sums.mean_squares - sums.means**2
-    if not problem.family.is_linear:
-        variances[:, -1] = np.inf
-    elif problem.intercept is None:
-        variances[:, -1] = sums.mean_squares[:, -1]
-    is_lost = ~(variances > _LEAST_VARIANCE * sums.mean_squares)
-    spreads = np.sqrt(np.where(is_lost, 0, variances))
-    if not problem.family.is_linear:
-        spreads[:, -1] = 1
-    if problem.intercept is not None:
-        is_lost[:, problem.intercept] = False
-    is_sound = (sums.totals > 0) & ~is_lost[:, -1] & have_usual_sizes(spreads)
-    for fit in np.flatnonzero(is_lost.any(axis=1) & is_sound):
-        rows = splits.training_rows(which[fit - 1]) if fit else np.arange(splits.n)
-        values = problem.X[np.ix_(rows[problem.weights[rows] > 0], is_lost[fit, :-1])]
-        is_sound[fit] = np.all(values == values[0])
-    return spreads, is_sound
