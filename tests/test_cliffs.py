@@ -31,7 +31,7 @@ def separated_by_two_columns(n, seed=0):
 @pytest.mark.parametrize("level", ["level 0", "level 2"], ids=["reference", "other"])
 @pytest.mark.parametrize("family", ["binomial", "binomial(link=probit)", "poisson"])
 def test_a_level_of_zeros_with_slopes_needs_no_refit(family, level, routes):
-    data = with_level_of_zeros(family, 120, level)
+    data = with_level_of_zeros(family, 60, level)
     result = quietly(cv_glm, data, "y ~ g * (a + b)", family)
     assert not routes["alone"]
     assert_same(result, quietly(cv_glm, data, "y ~ g * (a + b)", family, method="naive"))
@@ -42,7 +42,7 @@ def test_a_level_of_zeros_with_slopes_needs_no_refit(family, level, routes):
     [
         {"K": 5, "seed": 1},
         {"groups": "team"},
-        {"folds": RollingOrigin(90)},
+        {"folds": RollingOrigin(120)},
         {"folds": resampled(150)},
     ],
     ids=["K-fold", "groups", "rolling", "bootstrap"],
@@ -152,7 +152,7 @@ def test_one_step_is_certified_only_within_its_tolerance(family, tolerance, monk
 
 @pytest.mark.parametrize("family", ["binomial", "negbin"])
 def test_very_many_rows_get_the_same_answer_on_any_number_of_threads(family, monkeypatch):
-    monkeypatch.setattr(threads, "_FEWEST_ROWS", 1000)
+    monkeypatch.setattr(threads, "_ROWS_PER_PIECE", 2000)
     monkeypatch.setattr(threads, "_LEAST_SECONDS", 0)
     monkeypatch.setattr(threads, "_LEAST_SECONDS_EACH", 0)
     data, results = awkward(family, 40_000), []

@@ -23,8 +23,8 @@ Answer = TypeVar("Answer")
 _LEAST_SECONDS = 0.004  # of work in all: with less, starting the threads would cost what they save
 _LEAST_SECONDS_EACH = 1e-4  # a shorter piece is mostly Python, which only one thread can run
 _MOST_THREADS = 8  # more would only queue for the interpreter, and for memory
-# Rows in a piece. With fewer, threads mostly wait their turn at Python; more overflow the cache.
-_FEWEST_ROWS, _MOST_ROWS = TILE // 4, TILE // 2
+# With fewer, threads mostly wait their turn at Python; more overflow the cache.
+_ROWS_PER_PIECE = TILE // 4
 _FEWEST_PIECES = 16  # so that their scratch arrays stay small beside the design
 
 
@@ -55,8 +55,9 @@ def spread(work: Callable[[Item], Answer], items: Sequence[Item]) -> Generator[A
 
 def over_rows(work: Callable[[slice], Answer], n: int) -> Iterator[Answer]:
     """``work(rows)`` for consecutive slices that cover ``n`` rows."""
-    size = min(n // _FEWEST_PIECES, _MOST_ROWS)
-    return map(work, chunks(n)) if size < _FEWEST_ROWS else spread(work, list(chunks(n, size)))
+    if n < _FEWEST_PIECES * _ROWS_PER_PIECE:
+        return map(work, chunks(n))
+    return spread(work, list(chunks(n, _ROWS_PER_PIECE)))
 
 
 def fill_rows(work: Callable[[slice], None], n: int) -> None:
