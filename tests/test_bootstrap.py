@@ -8,6 +8,7 @@ from problems import quietly, simulate
 from cvglm import (
     CVGLMError,
     CVGLMWarning,
+    Holdout,
     RollingOrigin,
     RRandom,
     compare_degrees,
@@ -21,7 +22,7 @@ def mse_optimism(data, y, fit_to, drawn):
     """The definition, where ``fit_to(resample)`` gives something that predicts."""
     gaps = []
     for rows in drawn:
-        resample = data.iloc[rows].reset_index(drop=True)
+        resample = data.iloc[rows]
         errors = (data[y] - fit_to(resample).predict(data)).to_numpy() ** 2
         gaps.append(errors[rows].mean() - errors.mean())
     return np.mean(gaps)
@@ -94,9 +95,12 @@ def test_groups_are_resampled_whole(auto):
     assert table.optimism["mse"] == pytest.approx(expected)
 
 
-def test_a_nested_result_repeats_its_comparison_on_each_resample(auto):
+@pytest.mark.parametrize("splits", [{}, {"K": 4}, {"folds": Holdout(0.5)}])
+def test_a_nested_result_compares_on_each_resample_with_copies_together(auto, splits):
     def compare(rows):
-        return compare_degrees(rows, "mpg ~ poly(weight, {degree})", [1, 2, 3], K=4, seed=3)
+        groups = rows.index.to_numpy() if rows.index.has_duplicates else None
+        formula = "mpg ~ poly(horsepower, {degree})"
+        return compare_degrees(rows, formula, [1, 2, 3, 6], seed=3, groups=groups, **splits)
 
     data, drawn = auto[:80], r_draws(80, 6)
     assert len({compare(data.iloc[rows]).best for rows in drawn}) > 1

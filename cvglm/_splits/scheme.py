@@ -8,7 +8,8 @@ from typing import TypeAlias
 import numpy as np
 
 from cvglm._common.arrays import Bools, Floats, Ints
-from cvglm._splits.folds import LeaveOneOut, RandomFolds
+from cvglm._data.columns import as_factor
+from cvglm._splits.folds import LabelledFolds, LeaveOneOut, RandomFolds
 from cvglm._splits.partition import Partition
 from cvglm._splits.r_random import RRandom
 from cvglm._splits.splits import Splits
@@ -38,9 +39,18 @@ class Scheme:
     seed: Seed = None
     repeats: int = 1
     expected_count: int | None = None  # a K that was given beside folds
+    groups_copies: bool = False  # whether the copies of a row in a resample stay on one side
 
     def on_rows(self, rows: Bools | Ints) -> "Scheme":
-        return replace(self, sample=self.sample.on_rows(rows))
+        sample, splitter = self.sample.on_rows(rows), self.splitter
+        can_group = splitter.is_random or isinstance(splitter, LeaveOneOut)
+        if self.groups_copies and can_group and sample.groups is None and rows.dtype != bool:
+            # A row that is predicted by a fit to its own copy would reward overfitting.
+            originals = as_factor(rows)
+            if len(originals.levels) < len(rows):
+                sample = replace(sample, labels={**sample.labels, "groups": originals})
+                splitter = splitter if splitter.is_random else LabelledFolds("groups")
+        return replace(self, sample=sample, splitter=splitter)
 
     def draw(self, y: Floats) -> Draw:
         sample, splitter, notes = self.sample, self.splitter, []

@@ -17,6 +17,7 @@ from cvglm._splits.outer import Timeline
 from cvglm._splits.scheme import Draw, Scheme
 from cvglm._validation.loop import validate
 from cvglm._validation.outcome import Settings, Validation
+from cvglm._validation.pair_out import is_by_pairs
 from cvglm._validation.review import review
 from cvglm._validation.runner import SERIAL
 from cvglm.exceptions import CVGLMError
@@ -67,13 +68,15 @@ class Ranking:
         """This whole comparison as one procedure, which can be validated in its turn."""
         winner = self.validations[self.best]
         splitter = scheme.splitter.for_part_of(scheme.sample)
+        scheme = replace(scheme, splitter=splitter, seed=winner.draw.seed, expected_count=None)
         inner = replace(settings, adjusts=False, workers=SERIAL)
         kind, candidates, compare_again = self._choosing()
         return kind(
             winner.procedure.model,
             candidates,
             self.best,
-            replace(scheme, splitter=splitter, seed=winner.draw.seed, expected_count=None),
+            # The copies of one row have one outcome, and so as a fold they would have no AUC.
+            replace(scheme, groups_copies=not is_by_pairs(winner, settings.metric)),
             partial(_best_label, compare_again, inner, self.is_higher_better),
             Timeline.of(winner.draw.repeats[0]),
         )
