@@ -1,15 +1,12 @@
-"""What a forecaster asks of a rolling origin: a date to start at, errors by horizon, a forecast."""
+"""What a forecaster asks of a rolling origin: a date to start at, and errors by horizon."""
 
 import datetime
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.model_selection import TimeSeriesSplit
 
-from cvglm import CVGLMError, Penalty, RollingOrigin, Stepwise, compare_models, cv_glm
-
-NEW = pd.DataFrame({"x": [-1.0, 2.0], "z": [0.0, 1.0]})
+from cvglm import CVGLMError, RollingOrigin, cv_glm
 
 
 @pytest.fixture
@@ -18,30 +15,6 @@ def series():
     x, z, noise = np.random.default_rng(1).normal(size=(3, 60))
     dates = pd.date_range("2020-01-01", periods=60, freq="MS")
     return pd.DataFrame({"date": dates, "x": x, "z": z, "y": np.linspace(-3, 3, 60) * x + noise})
-
-
-@pytest.mark.parametrize("options", [{}, {"select": Stepwise()}, {"penalty": Penalty(0.1)}])
-def test_a_sliding_window_forecasts_from_the_latest_one(series, options):
-    shuffled = series.sample(frac=1, random_state=1)
-    folds = RollingOrigin(20, window=15, gap=2, time="date")
-    result = cv_glm(shuffled, "y ~ scale(x) + z", folds=folds, **options)
-    latest = cv_glm(series.tail(15), "y ~ scale(x) + z", **options)
-    np.testing.assert_allclose(result.predict(NEW), latest.predict(NEW), rtol=1e-7)
-
-
-def test_so_do_a_splitter_and_a_nested_comparison(series):
-    latest = cv_glm(series.tail(15), "y ~ x").predict(NEW)
-    given = cv_glm(series, "y ~ x", folds=TimeSeriesSplit(5, max_train_size=15))
-    comparison = compare_models(series, ["y ~ 1", "y ~ x"], folds=RollingOrigin(20, window=15))
-    for result in (given, comparison, comparison.nested(K=2)):
-        np.testing.assert_allclose(result.predict(NEW), latest)
-
-
-def test_its_interval_comes_from_its_own_errors(series):
-    result = cv_glm(series, "y ~ x", folds=RollingOrigin(21, window=15), cost="mae")
-    table = result.predict(NEW, interval=0.9)
-    margin = np.sort(result.to_frame().loss)[35]  # of rank 0.9 * (39 + 1)
-    np.testing.assert_allclose(table.high - result.predict(NEW), margin)
 
 
 def test_each_forecast_has_its_horizon(series):

@@ -69,9 +69,7 @@ def test_every_path_follows_the_definition(formula, family, options):
     naive = quietly(cv_glm, data, formula, family, method="naive", **options)
     np.testing.assert_allclose(result.predict(new), result.fit.predict(new), rtol=1e-7)
     np.testing.assert_allclose(limits(result, new), limits(naive, new), atol=1e-6)
-    ends = {"gaussian": (-np.inf, np.inf), "binomial": (0, 1)}.get(family, (0, np.inf))
-    expected = by_definition(result, new, 0.8).clip(*ends)
-    np.testing.assert_allclose(limits(result, new), expected, atol=1e-6)
+    np.testing.assert_allclose(limits(result, new), by_definition(result, new, 0.8), atol=1e-6)
 
 
 def test_a_split_that_empties_a_level_predicts_its_limit():
@@ -80,10 +78,9 @@ def test_a_split_that_empties_a_level_predicts_its_limit():
     data = pd.DataFrame({"x": x, "y": rng.poisson(np.exp(x / 2)), "g": "common"})
     data.loc[:3, "g"], data.loc[:3, "y"] = "rare", [0, 0, 0, 9]
     result = quietly(cv_glm, data, "y ~ x + g", "poisson")
-    # Without the 9 the level's mean is zero, however far out x is, and the residual is 9. The
-    # other splits' ends are far above zero.
+    # Without the 9 the level's mean is zero, however far out x is, and the residual is 9.
     low = result.predict({"x": 80, "g": "rare"}, 0.996).low
-    assert low.tolist() == [0]
+    assert low.tolist() == pytest.approx([-9])
 
 
 def test_repeats_are_averaged(auto):
@@ -170,6 +167,7 @@ def test_warnings(auto):
         ("mpg ~ factor(origin)", {}, {"origin": 7}, None, "has not seen: 7"),
         ("mpg ~ year + pmax(year, 90)", {}, {"year": 95}, None, "aliased columns"),
         ("scale(mpg) ~ horsepower", {"K": 4}, NEW, 0.9, "each split learns its own"),
+        ("mpg ~ horsepower", {"folds": RollingOrigin(300, window=99)}, NEW, 0.9, "sliding window"),
     ],
 )
 def test_refusals(auto, formula, options, new, interval, message):
@@ -183,10 +181,3 @@ def test_predict_does_not_import_statsmodels():
         "cvglm.cv_glm(d, 'y ~ x').predict(d, 0.9); sys.exit('statsmodels' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
-
-
-@pytest.mark.parametrize(("family", "most"), [("binomial", 1), ("poisson", np.inf)])
-def test_limits_stay_within_the_range_of_the_response(birthwt, family, most):
-    limits = cv_glm(birthwt, "low ~ lwt + smoke", family).predict(birthwt, interval=0.9)
-    assert limits.low.min() == 0 and limits.high.max() <= most
-    assert cv_glm(birthwt, "low ~ lwt + smoke").predict(birthwt, interval=0.9).low.min() < 0

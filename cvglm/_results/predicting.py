@@ -10,13 +10,8 @@ from cvglm._common.arrays import Floats
 from cvglm._common.coded import row_sizes
 from cvglm._common.wording import counted, show, warn
 from cvglm._data.frame import Frame
-from cvglm._glm.single import Status
-from cvglm._procedures.best_of import BestOf
 from cvglm._procedures.new_rows import Equation, as_new_table, check_determined, new_offset
-from cvglm._procedures.procedure import Fitted
-from cvglm._splits.outer import Timeline
 from cvglm._validation.conformal import prediction_limits
-from cvglm._validation.diagnosis import failed_fit
 from cvglm._validation.outcome import Validation
 from cvglm.exceptions import CVGLMError
 
@@ -40,24 +35,10 @@ def predict_new_rows(validation: Validation, new: Any, interval: Any) -> Any:
     return pd.DataFrame({"prediction": means, "low": low, "high": high}, index=frame.index)
 
 
-def _final_fit(validation: Validation) -> Fitted:
-    """On all rows, or on the latest window if it is fits to a sliding one that were validated."""
-    procedure, splits = validation.procedure, validation.draw.repeats[0]
-    timeline = Timeline.of(splits) if splits.count > 1 else None
-    if isinstance(procedure, BestOf):
-        timeline, procedure = procedure.timeline, procedure.candidates[procedure.winner]
-    if timeline is None or timeline.window is None:
-        return procedure.fit_all_rows(splits)
-    fitted = procedure.fit(timeline.recent(np.ones(procedure.model.n, dtype=bool)))
-    if fitted.fit.status == Status.FAILED:
-        raise failed_fit(fitted.model, "the latest window")
-    return fitted
-
-
 def _means(validation: Validation, frame: Frame) -> Floats:
-    """A row that lacks a value gets NaN."""
-    whole = _final_fit(validation)
-    equation, family = Equation(whole.model, whole.fit, whole.training), whole.fit.family
+    """From the fit on all rows. A row that lacks a value gets NaN."""
+    whole = validation.procedure.fit_all_rows(validation.draw.repeats[0])
+    equation, family = Equation(whole.model, whole.fit), whole.fit.family
     X, offset = equation.columns(frame, refuses_unseen=True)
     if (is_infinite := np.isinf(row_sizes(X))).any():
         raise CVGLMError(

@@ -311,7 +311,7 @@ class CVResult(PickledByValue):
 
     @public
     def predict(self, new: Any, interval: float | None = None) -> Any:
-        """Predict new rows from the fit on all rows, or on the latest sliding window.
+        """Predict new rows from the fit on all rows.
 
         Parameters
         ----------

@@ -16,6 +16,8 @@ import numpy as np
 from cvglm._common.arrays import TILE, Floats, Ints, chunks
 from cvglm._common.wording import counted, plural, warn
 from cvglm._data.frame import Frame
+from cvglm._procedures.best_of import BestOf
+from cvglm._splits.outer import Timeline
 from cvglm._validation.outcome import Run, Validation
 from cvglm._validation.split_means import SplitMeans, split_means
 from cvglm.exceptions import CVGLMError
@@ -59,13 +61,7 @@ def _fewest(level: float) -> int:
 
 
 def prediction_limits(validation: Validation, frame: Frame, means: Floats, level: float) -> Floats:
-    """(2, m): the low and high limits at new rows, where the final fit predicts ``means``."""
-    # No response lies beyond the family's range, so cutting the limits there costs no coverage.
-    limits = _unclipped_limits(validation, frame, means, level)
-    return limits.clip(*validation.full_fit.family.variance.means)
-
-
-def _unclipped_limits(validation: Validation, frame: Frame, means: Floats, level: float) -> Floats:
+    """(2, m): the low and high limits at new rows, where the fit on all rows predicts ``means``."""
     design, splits = validation.full_fit.model.design, validation.draw.repeats[0]
     if design.response.learning:
         raise CVGLMError(
@@ -76,6 +72,7 @@ def _unclipped_limits(validation: Validation, frame: Frame, means: Floats, level
     _warn_of_few_groups(validation, level)
     if splits.time_of_row is not None and splits.count > 1:
         # The earlier origins' fits are out of date, so only their errors are used.
+        _refuse_sliding_window(validation)
         margin = np.mean([own.sizes[own.place] for own in repeats])
         return np.array([means - margin, means + margin])
     limits = np.zeros((2, len(frame)))
@@ -122,4 +119,16 @@ def _warn_of_few_groups(validation: Validation, level: float) -> None:
         warn(
             f"The interval rests on {plural(count, 'held-out group')}, and a level of {level:g} "
             f"needs {_fewest(level):,}. If groups differ much, it covers a new one less often."
+        )
+
+
+def _refuse_sliding_window(validation: Validation) -> None:
+    procedure = validation.procedure
+    inner = procedure.timeline if isinstance(procedure, BestOf) else None
+    timeline = inner or Timeline.of(validation.draw.repeats[0])
+    if timeline is not None and timeline.window is not None:
+        raise CVGLMError(
+            "interval cannot be used with a sliding window: its errors are those of fits on recent "
+            "rows, and predict uses the fit on all rows. Validate with RollingOrigin without "
+            "window, on the rows that the fit should use."
         )
