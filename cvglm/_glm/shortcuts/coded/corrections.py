@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvglm._common.arrays import TILE, Floats, chunks
+from cvglm._common.threads import spread
 from cvglm._glm.linalg import quadratic_forms, row_norms
 from cvglm._glm.shortcuts.coded.anchor import CodedAnchor
 from cvglm._glm.shortcuts.coded.levels import Membership
@@ -72,12 +73,15 @@ class Tensor:
     @classmethod
     def of(cls, anchor: CodedAnchor, quadratic: Floats) -> "Tensor":
         r, sizes = anchor.common_count, quadratic * anchor.common_squares**1.5
-        total, scale = np.zeros((r, monomial_count(r, 2))), float(np.abs(sizes).max()) or 1.0
-        for rows in chunks(len(sizes), max(TILE // 8, len(anchor.beta))):
+        shape, scale = (r, monomial_count(r, 2)), float(np.abs(sizes).max()) or 1.0
+
+        def of_rows(rows: slice) -> Floats:
             units, _ = _unit_columns((anchor.X[rows] @ anchor.root.common).T)
             weighted = units * (sizes[rows] / scale).astype(np.float32)
-            for part in _parts(units):
-                total += weighted[:, part] @ pair_products(units[:, part]).T
+            parts = (weighted[:, own] @ pair_products(units[:, own]).T for own in _parts(units))
+            return sum(parts, np.zeros(shape))
+
+        total = sum(spread(of_rows, list(chunks(len(sizes), TILE // 32))), np.zeros(shape))
         return cls((total * multiplicities(r, 2)).astype(np.float32), scale)
 
     def at(self, common: Floats) -> Floats:

@@ -16,6 +16,7 @@ from cvglm._glm.shortcuts.coded.levels import Membership
 from cvglm._glm.shortcuts.coded.passes import FOLDS_PER_PASS, Passes
 from cvglm._glm.shortcuts.fits import SplitFits
 from cvglm._glm.shortcuts.monomials import pair_products
+from cvglm._glm.shortcuts.taylor import RowFunction
 from cvglm._glm.single import Fit
 from cvglm._splits.splits import Splits
 
@@ -101,6 +102,13 @@ class LevelFits(SplitFits):
         spread = np.zeros((*values.shape[:-1], len(self.kept)))
         spread[..., self.kept] = values
         return spread
+
+    def on_anchors_rows(self, function: RowFunction) -> RowFunction:
+        """The same for a function of the predictors."""
+        if (kept := self.kept) is None:
+            return function
+        places = np.maximum(kept.cumsum() - 1, 0)
+        return lambda rows, eta: np.where(kept[rows], function(places[rows], eta), 0)
 
     def of_own_levels(self, by_level: Floats) -> Floats:
         """(B, ...): from (L, ...), with zeros for a fold that has no level."""
