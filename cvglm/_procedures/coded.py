@@ -67,6 +67,7 @@ class FromCodedFit(Shortcut):
         self._anchor = (
             None if whole.fit.has_rival else CodedAnchor.at(whole.problem, whole.fit, whole.eta)
         )
+        self._near: tuple[Splits, Bools] | None = None  # the last splits, and which it can guide
 
     def _solves_together(self, splits: Splits, which: Ints) -> bool:
         is_many = splits.is_leave_one_out and len(which) >= _FEWEST_TOGETHER
@@ -85,26 +86,26 @@ class FromCodedFit(Shortcut):
     def solve(
         self, splits: Splits, which: Ints, workers: Workers, *, is_precise: bool
     ) -> Iterator[Batch]:
-        anchor, problem, is_near = self._anchor, self._whole.problem, np.zeros(splits.count, bool)
         if self._solves_together(splits, which) and not is_precise:
             is_left = np.ones(splits.count, dtype=bool)
             for batch in self._together(splits, which, workers):
                 is_left[batch.which] = False
                 yield batch
             self._announce(splits, which := which[is_left[which]], workers)
-        if anchor is not None and len(which) and not (is_precise or self._has_theta):
-            is_near = anchor.is_guide_for(splits)
-            is_near &= splits.training_sizes >= _LEAST_TRAINING_SHARE * splits.n
         for split in which.tolist():
             counts = splits.training_counts(np.array([split]))[0]
-            if problem.weights @ counts > 0:  # otherwise the plain definition refuses it
-                fit = (
-                    fit_nearby(anchor, self._whole.fit, counts)
-                    if anchor and is_near[split]
-                    else None
-                )
+            if self._whole.problem.weights @ counts > 0:  # or else the plain definition refuses it
+                fit = None if is_precise else self._nearby(splits, split, counts)
                 fit = fit or self._refit(counts, is_precise=is_precise)
                 yield from self._batch(splits, split, counts > 0, fit)
+
+    def _nearby(self, splits: Splits, split: int, counts: Ints) -> Fit | None:
+        if self._anchor is None or self._has_theta:
+            return None
+        if (known := self._near) is None or known[0] is not splits:
+            is_large = splits.training_sizes >= _LEAST_TRAINING_SHARE * splits.n
+            known = self._near = splits, is_large & self._anchor.is_guide_for(splits)
+        return fit_nearby(self._anchor, self._whole.fit, counts) if known[1][split] else None
 
     def _together(self, splits: Splits, which: Ints, workers: Workers) -> Iterator[Batch]:
         anchor, problem, fit = self._anchor, self._whole.problem, self._whole.fit
