@@ -8,7 +8,8 @@ from penalty_problems import CASES, X, awkward, simulated
 from sklearn.model_selection import ShuffleSplit
 
 from cvglm import Holdout, Penalty, RollingOrigin, compare_penalties, cv_glm
-from cvglm._glm.penalised import expansion
+from cvglm._glm.penalised import expansion, homotopy, slots
+from cvglm._glm.penalised.hessians import MatrixHessians
 from cvglm._validation import path as path_module
 
 pytestmark = pytest.mark.filterwarnings("ignore::cvglm.CVGLMWarning")
@@ -206,6 +207,34 @@ def test_an_outlier_that_is_held_out_does_not_spoil_the_others():
     data = simulated()
     data.loc[4, ["x0", "y"]] = 1e8
     assert_as_naive(data, "y ~ x0 + x1", "gaussian", [0.1], l1_ratio=0.5, cost="mae")
+
+
+def test_a_spread_that_is_lost_beside_the_other_rows_is_found_again():
+    data, folds = simulated(), [(range(15), range(15, 20))]
+    for name in ("x0", "y"):
+        shifted = data.assign(**{name: data[name] + 1e6 * (data.index >= 20)})
+        assert_as_naive(shifted, "y ~ x0 + x1", "gaussian", [0.2], l1_ratio=0.5, folds=folds)
+
+
+def test_a_column_far_from_zero_keeps_the_digits_of_the_adjustment():
+    data = simulated().assign(x0=lambda d: d.x0 / d.x0.std() + 1e7)
+    assert_as_naive(data, "y ~ x0 + x1", "gaussian", [0.02], K=3, seed=1)
+
+
+def test_the_homotopy_stops_at_a_column_that_is_almost_a_twin():
+    gram, lambdas = np.array([[[1, 1 - 1e-8], [1 - 1e-8, 1]]]), np.array([0.5, 1e-3, 1e-5])
+    hessians, slopes = MatrixHessians(np.zeros((1, 2)), gram), np.array([[1, 1 - 1e-4]])
+    assert len(list(homotopy.follow_path(hessians, slopes, np.ones((1, 2)), lambdas))) <= 2
+
+
+def test_the_homotopy_notices_an_inverse_that_is_off(monkeypatch):
+    solve = slots.Slots.solve
+
+    def off(own, sides):
+        return solve(own, sides) * (1 + 1e-4 * (own.size > 2))
+
+    monkeypatch.setattr(slots.Slots, "solve", off)
+    assert_as_naive(simulated(), f"y ~ {X}", "gaussian", K=3, seed=1)
 
 
 def test_a_fold_with_one_class_or_one_value():
