@@ -195,6 +195,15 @@ def test_new_rows(family, ridge, K):
     assert_close(coded, dense)
 
 
+@pytest.mark.parametrize("terms", ["poly(x, 2)", "year + I(year^2)", "scale(x) + ns(z, 2)"])
+def test_new_rows_get_the_columns_that_each_split_was_fitted_on(terms):
+    data = factor_data("gaussian", power=0)
+    limits = both(
+        lambda r: r.predict(data[:9], interval=0.8), data, f"y ~ f + {terms}", K=4, seed=1
+    )
+    assert_close(*limits)
+
+
 def test_a_row_that_the_fit_leaves_open_is_refused():
     data = factor_data("gaussian")
     result = run(data, "y ~ f + size", K=3, seed=1, unseen="skip")

@@ -137,6 +137,14 @@ class FromCodedFit(Shortcut):
             own = problem.y[rows], problem.weights[rows], fitted.eta[rows]
             fits.dispersions = np.array([dispersion_of(fit.family, *own, len(fit.basis.kept))])
         unseen = fitted.unseen(splits.held_out_rows(split))
+        equation = replace(self._equation, fit=fit)  # its columns are still those of the whole
         yield Batch(
-            fits, splits, problem.y, problem.weights, fit.status, unseen=unseen, single=fitted
+            fits,
+            splits,
+            problem.y,
+            problem.weights,
+            fit.status,
+            unseen=unseen,
+            single=fitted,
+            anchor=equation,
         )

@@ -81,7 +81,7 @@ def _fits_by_repeat(validation: Validation, frame: Frame, rows: slice) -> Iterat
 
     def alone(splits: Splits, split: int) -> _Fits:
         fitted, _ = fit_split(validation.procedure, splits, split)
-        return _of_one(fitted, np.array([split]), frame, rows)
+        return _of_one(_equation(fitted), np.array([split]), frame, rows)
 
     if repeats[0].count == 1:  # one split has nothing to share
         yield [alone(repeats[0], 0)]
@@ -96,7 +96,7 @@ def _read(frame: Frame, rows: slice, batch: Batch, workers: Workers) -> tuple[_F
     """Also gives the separated splits, whose displacement reaches the limit only at old rows."""
     fits, which = batch.fits, batch.which
     if batch.single is not None:
-        return _of_one(batch.single, which, frame, rows), which[:0]
+        return _of_one(batch.anchor or _equation(batch.single), which, frame, rows), which[:0]
     assert batch.anchor is not None
     places = np.flatnonzero(fits.solved)
     is_finite = ~np.isin(places, list(fits.limits))
@@ -110,9 +110,14 @@ def _read(frame: Frame, rows: slice, batch: Batch, workers: Workers) -> tuple[_F
     return _Fits(fits.family, which[is_finite], eta, Z, D), which[~is_finite]
 
 
-def _of_one(fitted: Fitted, which: Ints, frame: Frame, rows: slice) -> _Fits:
-    _, eta = _at_rows(Equation(fitted.model, fitted.fit, fitted.training), frame, rows)
-    return _Fits(fitted.fit.family, which, eta, np.empty((0, len(eta))), np.empty((0, 1)))
+def _equation(fitted: Fitted) -> Equation:
+    """Of a fit whose training rows made its columns."""
+    return Equation(fitted.model, fitted.fit, fitted.training)
+
+
+def _of_one(equation: Equation, which: Ints, frame: Frame, rows: slice) -> _Fits:
+    _, eta = _at_rows(equation, frame, rows)
+    return _Fits(equation.fit.family, which, eta, np.empty((0, len(eta))), np.empty((0, 1)))
 
 
 def _at_rows(equation: Equation, frame: Frame, rows: slice) -> tuple[Matrix, Floats]:
