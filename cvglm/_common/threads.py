@@ -36,10 +36,13 @@ def spread(work: Callable[[Item], Answer], items: Sequence[Item]) -> Generator[A
     first, rest = work(items[0]), items[1:]
     seconds = time.perf_counter() - start
     yield first
-    is_long = seconds > _LEAST_SECONDS_EACH and seconds * (len(rest) - 1) > _LEAST_SECONDS
-    count = min(_blas_threads(), len(rest), _MOST_THREADS) if is_long else 1
-    if count < 2:
-        yield from map(work, rest)
+    would_pay = seconds > _LEAST_SECONDS_EACH and seconds * (len(rest) - 1) > _LEAST_SECONDS
+    yield from _on_threads(work, rest) if would_pay else map(work, rest)
+
+
+def _on_threads(work: Callable[[Item], Answer], items: Sequence[Item]) -> Iterator[Answer]:
+    if (count := min(_blas_threads(), len(items), _MOST_THREADS)) < 2:
+        yield from map(work, items)
         return
     from concurrent.futures import ThreadPoolExecutor
 
@@ -50,17 +53,22 @@ def spread(work: Callable[[Item], Answer], items: Sequence[Item]) -> Generator[A
             return work(item)
 
     with BLAS.one_thread(), ThreadPoolExecutor(count) as pool:
-        yield from pool.map(run, rest)
+        yield from pool.map(run, items)
 
 
 def over_rows(work: Callable[[slice], Answer], n: int) -> Iterator[Answer]:
     """``work(rows)`` for consecutive slices that cover ``n`` rows."""
-    if n < _FEWEST_PIECES * _ROWS_PER_PIECE:
+    if not is_long(n):
         return map(work, chunks(n))
-    return spread(work, list(chunks(n, _ROWS_PER_PIECE)))
+    return _on_threads(work, list(chunks(n, _ROWS_PER_PIECE)))
 
 
-def fill_rows(work: Callable[[slice], None], n: int) -> None:
+def is_long(n: int) -> bool:
+    """Whether a pass over this many rows is worth spreading."""
+    return n >= _FEWEST_PIECES * _ROWS_PER_PIECE
+
+
+def fill_rows(work: Callable[[slice], object], n: int) -> None:
     """The same, for work that writes its answer in place."""
     for _ in over_rows(work, n):
         pass

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cvglm._common.arrays import TILE, Floats, chunks
+from cvglm._common.arrays import Floats
 from cvglm._common.coded import Matrix
 from cvglm._common.threads import fill_rows, over_rows
 from cvglm._families import Family
-from cvglm._glm.linalg import Symmetric, downhill_solver, gram, solve_downhill
+from cvglm._glm.linalg import Symmetric, column_sums, downhill_solver, gram, solve_downhill, times
 from cvglm._glm.tolerances import LONGEST_MOVE, SHORT_MOVE
 
 
@@ -32,7 +32,7 @@ class Objective:
     barrier: Floats = field(default_factory=lambda: np.empty(0))  # (n,), or empty for none
 
     def at(self, beta: Floats) -> Point:
-        eta = self.Z @ beta + self.offset
+        eta = times(self.Z, beta) + self.offset
         if self.family.is_bounded and not self.family.is_valid(eta).all():
             return Point(beta, eta, np.inf)
         value = beta @ self.penalty @ beta
@@ -71,7 +71,9 @@ class Objective:
         score, curvature = self.derivatives(point.eta, observed=observed)
         if hessian is None:
             hessian = gram(self.Z, curvature) + self.penalty
-        return solve_downhill(hessian, self.Z.T @ score - self.penalty @ point.beta), hessian
+        return solve_downhill(
+            hessian, column_sums(self.Z, score) - self.penalty @ point.beta
+        ), hessian
 
     def least_squares(self, hessian: Symmetric) -> Floats:
         """The minimum of a linear model. A second solve removes the rounding of the first."""
@@ -83,11 +85,12 @@ class Objective:
 
     def move(self, point: Point, step: Floats) -> float:
         """The largest change that a step makes to a predictor, over that one's linear range."""
-        moves = (
-            np.abs(self.Z[rows] @ step / self.family.linear_range(point.eta[rows])).max()
-            for rows in chunks(len(point.eta), TILE)
-        )
-        return float(np.max(list(moves)))
+        moves = times(self.Z, step)
+
+        def largest(rows: slice) -> float:
+            return float(np.abs(moves[rows] / self.family.linear_range(point.eta[rows])).max())
+
+        return float(np.max(list(over_rows(largest, len(moves)))))
 
     def advance(self, point: Point, step: Floats, move: float) -> Point | None:
         """Cap the step, and halve it until it is valid and no worse. ``move`` is the step's own."""
@@ -104,4 +107,4 @@ class Objective:
                 return trial
             length /= 2
         beta = point.beta + length * step
-        return Point(beta, self.Z @ beta + self.offset, point.value)
+        return Point(beta, times(self.Z, beta) + self.offset, point.value)

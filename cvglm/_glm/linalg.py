@@ -10,7 +10,7 @@ import numpy as np
 
 from cvglm._common.arrays import Floats, chunks
 from cvglm._common.coded import CodedMatrix, Matrix
-from cvglm._common.threads import over_rows
+from cvglm._common.threads import fill_rows, is_long, over_rows
 from cvglm._glm.arrow import Arrow, coded_gram
 from cvglm._glm.tolerances import LEAST_EIGENVALUE
 
@@ -33,6 +33,22 @@ def gram(X: Matrix, weights: Floats) -> Symmetric:
         return part @ part.T  # a symmetric product takes half the work
 
     return sum(over_rows(of_rows, len(X)), np.zeros((X.shape[1], X.shape[1])))
+
+
+def times(X: Matrix, coefficients: Floats) -> Floats:
+    """``X @ coefficients``. BLAS's own threads would go on spinning, and slow the next pass."""
+    if isinstance(X, CodedMatrix) or not is_long(len(X)):
+        return X @ coefficients
+    product = np.empty(len(X))
+    fill_rows(lambda rows: np.matmul(X[rows], coefficients, out=product[rows]), len(X))
+    return product
+
+
+def column_sums(X: Matrix, weights: Floats) -> Floats:
+    """``X.T @ weights``, in the same way."""
+    if isinstance(X, CodedMatrix) or not is_long(len(X)):
+        return X.T @ weights
+    return np.sum(list(over_rows(lambda rows: weights[rows] @ X[rows], len(X))), axis=0)
 
 
 def row_dots(A: Floats, B: Floats) -> Floats:

@@ -16,6 +16,7 @@ import numpy as np
 from cvglm._common.arrays import Bools, Floats
 from cvglm._glm.basis import find_basis
 from cvglm._glm.descent import Point
+from cvglm._glm.linalg import times
 from cvglm._glm.single import directions_along
 from cvglm._glm.tolerances import ALIASED, NEGLIGIBLE_SHARE, SATURATED
 from cvglm._glm.training import TrainingSet
@@ -32,7 +33,7 @@ def separation_along_step(training: TrainingSet, point: Point, step: Floats) -> 
     is_penalised = problem.penalty.any()
     if not is_penalised and np.all(directions * (point.eta - problem.offset) > 0):
         return Separation(directions != 0)  # the coefficients themselves are such a direction
-    moves = training.objective.Z @ step
+    moves = times(training.objective.Z, step)
     negligible = NEGLIGIBLE_SHARE * np.abs(moves).max()
     leaving = directions * moves > negligible
     if np.any(np.abs(moves[~leaving]) > negligible):

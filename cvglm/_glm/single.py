@@ -9,7 +9,7 @@ from cvglm._common.arrays import TILE, Floats, chunks
 from cvglm._common.coded import Matrix
 from cvglm._families import Family
 from cvglm._glm.basis import Basis
-from cvglm._glm.linalg import Symmetric
+from cvglm._glm.linalg import Symmetric, times
 from cvglm._glm.problem import Problem
 from cvglm._glm.tolerances import NEGLIGIBLE_SHARE
 
@@ -47,6 +47,8 @@ class Fit:
 
     def predictor(self, problem: Problem) -> Floats:
         """(n,): each row's linear predictor, with ``Family.limit`` in place of an infinite one."""
+        if self.finite is None and self.basis.is_identity:
+            return times(problem.X, self.beta) + problem.offset
         if self.finite is None:
             parts = chunks(len(problem.y), TILE)
             eta = np.concatenate([self.basis.apply(problem.X[rows]) @ self.beta for rows in parts])

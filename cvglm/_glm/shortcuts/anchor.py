@@ -14,7 +14,7 @@ from cvglm._common.arrays import Bools, Floats, Ints
 from cvglm._common.threads import fill_rows
 from cvglm._families import Family
 from cvglm._glm.descent import Objective
-from cvglm._glm.linalg import cholesky_root, condition, gram, row_dots
+from cvglm._glm.linalg import cholesky_root, column_sums, condition, gram, row_dots
 from cvglm._glm.problem import Problem
 from cvglm._glm.shortcuts.constraints import Constraints
 from cvglm._glm.shortcuts.rescaled import SplitPenalties
@@ -53,7 +53,7 @@ class Anchor:
     @cached_property
     def gradient(self) -> Floats:
         """(p,): the gradient on all rows, which for the fit on all rows is only rounding."""
-        return self.Z @ self.score - self.penalty_gradient
+        return column_sums(self.Z.T, self.score) - self.penalty_gradient
 
     @cached_property
     def is_convex(self) -> bool:
