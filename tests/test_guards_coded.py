@@ -1,5 +1,6 @@
 """The checks in the solvers for a coded design. Each problem here goes wrong without its check."""
 
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -12,8 +13,10 @@ from cvglm._common.workers import Workers
 from cvglm._glm.arrow import Arrow
 from cvglm._glm.dispatch import fit_model
 from cvglm._glm.shortcuts.coded.anchor import CodedAnchor, Whitening
+from cvglm._glm.shortcuts.coded.corrections import level_tensor
 from cvglm._glm.shortcuts.coded.leave_one_out import solve_leave_one_out
 from cvglm._glm.shortcuts.coded.nearby import fit_nearby
+from cvglm._glm.shortcuts.monomials import pair_products
 from cvglm._glm.single import Status
 from cvglm._procedures import coded
 from cvglm._procedures.plain import Plain
@@ -63,16 +66,16 @@ def test_each_stage_of_the_correction_is_exact(family, terms, ridge):
         np.testing.assert_allclose(fits.predictors(np.array([row]))[0], eta, atol=1e-6)
 
 
-def test_the_bound_covers_the_following_of_tiny_levels():
-    """With two rows in each level, and a response whose score has little beyond its square."""
-    data = factor_data("binomial", 6000, others=12, seed=2).assign(f=lambda d: d.index // 2)
-    data["y"] = (np.random.default_rng(0).random(6000) < 0.21) * 1
-    whole, anchor = whole_fit(data, "y ~ factor(f) + g", "binomial", ridge=1)
+def test_the_bound_covers_how_the_other_levels_follow():
+    """With the remainders set aside, what it has left must still cover their second order."""
+    data = factor_data("poisson", 2000, others=12, seed=2).assign(f=lambda d: d.index // 2)
+    anchor = whole_fit(data, "y ~ factor(f) + g", "poisson", ridge=1)[1]
     fits = one_row_folds(anchor)
-    order = np.argsort(-np.linalg.norm(fits.D[:-1], axis=0))
-    for row in order[fits.is_expanded[order]][:5]:
-        refit = fit_model(whole.problem, np.arange(len(data)) != row, start=whole.fit)
-        assert abs(fits.held_out_eta[row] - refit.predictor(whole.problem)[row]) < 2e-8
+    corrections, common = fits.corrections, fits.D[:-1]
+    following = level_tensor(anchor, corrections.quadratic) @ pair_products(common)
+    effects = 2 * np.sum(following**2, axis=0) / np.linalg.norm(common, axis=0)
+    bounds = replace(corrections, remainder_bound=0).bounds(common)
+    assert np.all(effects <= bounds) and np.median(effects / bounds) > 0.1
 
 
 @pytest.mark.parametrize("cost", ["mse", "mae", "misclass"])
