@@ -83,7 +83,8 @@ def draw_chart(races: list[Race]) -> None:
     )
     ax.set_yticks(places, [f"{race.job} ({race.peer})" for race in races], fontsize=9)
     ax.set(xscale="log", xlabel="The peer's time over cvglm's", ylim=(len(races) - 0.5, -0.5))
-    ax.set_xlim(0.5, 4 * max(race.ratio for race in races))
+    ratios = [race.ratio for race in races]
+    ax.set_xlim(min(ratios) / 3, 4 * max(ratios))
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(frameon=False)
     figure.savefig(ROOT / "docs" / "performance.png", dpi=100)

@@ -13,7 +13,7 @@ from cvglm._selection import bounded
 from cvglm._selection.bounded import Bounded, quickest_evaluator
 from cvglm._selection.columns import TermColumns
 from cvglm._selection.hierarchy import Hierarchy
-from cvglm._selection.newton import inverse_roots
+from cvglm._selection.newton import whitenings
 from cvglm._selection.refits import Refits
 from cvglm._selection.training_sets import TrainingSets
 from cvglm._splits.partition import Partition
@@ -113,7 +113,7 @@ def test_bounds_hold_where_a_strong_term_takes_predictors_far(family, n, fold_si
 
 @np.errstate(all="ignore")
 def test_one_overflow_does_not_fail_the_other_fits():
-    roots, inflation = inverse_roots(np.array([[[1, np.inf], [np.inf, 1]], [[4, 0], [0, 4]]]))
+    roots, inflation = whitenings(np.array([[[1, np.inf], [np.inf, 1]], [[4, 0], [0, 4]]]))
     np.testing.assert_allclose(roots[1], np.eye(2) / 2)
     assert inflation[0] == np.inf
 

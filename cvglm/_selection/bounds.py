@@ -19,7 +19,7 @@ from cvglm._common.arrays import Bools, Floats
 from cvglm._families import links
 from cvglm._glm.shortcuts.downdate import LEAST_EIGENVALUE
 from cvglm._selection.columns import TermColumns
-from cvglm._selection.newton import MOST_INFLATION, Rows, SubsetFits, inverse_roots
+from cvglm._selection.newton import MOST_INFLATION, Rows, SubsetFits, whitenings
 from cvglm._selection.training_sets import TrainingSets
 
 # The floor has a minimum only if g L is below 1. At this value the minimum is within 2.6 g.
@@ -125,7 +125,7 @@ class Bounds:
             having, own = (places.reshape(-1, terms.widths[term]) for places in found)
             if len(having):
                 roots = fits.whitening[having, :, own]
-                whitening = inverse_roots(roots @ roots.swapaxes(1, 2))[0]
+                whitening = whitenings(roots @ roots.swapaxes(1, 2))[0]
                 distances = whitening @ fits.beta[having, own][:, :, None]
                 statistics[having[:, 0], term] = (distances**2).sum(axis=(1, 2))
         return statistics
@@ -189,7 +189,7 @@ class Bounds:
         for term, own in terms.wide_terms:
             block = residuals[:, own]
             cross = (block * fits.curvature[:, None]) @ block.swapaxes(1, 2)
-            whitening, within = inverse_roots(cross)
+            whitening, within = whitenings(cross)
             residuals[:, own] = whitening @ block
             is_sound[:, term] &= within * inflation[:, own].max(axis=1) < MOST_INFLATION
         residuals[~(terms.columns_of(is_sound) & (terms.term_of_column >= 0))] = 0

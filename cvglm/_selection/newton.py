@@ -102,7 +102,7 @@ def fit_subsets(
         used = np.flatnonzero(np.append(columns.any(axis=0), True))
         cross, right = rows.normal_equations(start @ rows.columns + rows.offset, used)
         own = np.searchsorted(used, places)
-    whitening, inflation = inverse_roots(cross[own[:, :, None], own[:, None]], is_padding)
+    whitening, inflation = whitenings(cross[own[:, :, None], own[:, None]], is_padding)
     X, beta = rows.columns[places], np.zeros(places.shape)
     step = (whitening @ right[own][:, :, None])[:, :, 0]
     for _ in range(_MOST_ITERATIONS):
@@ -114,7 +114,7 @@ def fit_subsets(
             score, curvature = family.derivatives(rows.y, eta, observed=True)
             score, curvature = score * weights, np.maximum(curvature, 0) * weights
             weighted = X * np.sqrt(curvature)[:, None]
-            whitening, inflation = inverse_roots(weighted @ weighted.swapaxes(1, 2), is_padding)
+            whitening, inflation = whitenings(weighted @ weighted.swapaxes(1, 2), is_padding)
         step = (whitening @ (X @ score[:, :, None]))[:, :, 0]
         squared_length = np.einsum("bq,bq->b", step, step)
         if family.is_linear:
@@ -131,7 +131,7 @@ def fit_subsets(
     )
 
 
-def inverse_roots(hessians: Floats, is_padding: Bools | bool = False) -> tuple[Floats, Floats]:
+def whitenings(hessians: Floats, is_padding: Bools | bool = False) -> tuple[Floats, Floats]:
     """``W`` with ``W.T @ W`` the inverse of each matrix, and its largest variance inflation."""
     diagonal = np.arange(hessians.shape[1])
     sizes = np.sqrt(hessians[:, diagonal, diagonal] + is_padding)
