@@ -73,6 +73,8 @@ def test_every_kind_of_metric(cost):
 def test_pairs_are_ranked_as_by_refits():
     data = awkward()[:20]
     assert_as_naive(data, "yes ~ x0 + x1 + rare", "binomial", lambdas=[1, 0.06], cost="auc")
+    grouped = "cbind(count, yes + 1) ~ x0 + x1"  # a row's successes meet its own failures
+    assert_as_naive(data[:8], grouped, "binomial", lambdas=[0.02], cost="auc")
 
 
 @pytest.mark.parametrize("family, formula", [("gaussian", "y"), ("binomial", "yes")])
@@ -137,7 +139,9 @@ def test_a_fit_meets_the_optimality_conditions(name):
     def spread(values):
         return np.sqrt(weights @ (values - weights @ values) ** 2)
 
-    residuals = model.endog - (0 if model.offset is None else model.offset)
+    residuals = model.endog - (
+        awkward().o[fit.fittedvalues.index].to_numpy() if "offset" in others else 0
+    )
     s = spread(residuals) if "Intercept" in fit.params else np.sqrt(weights @ residuals**2)
     s = s if family == "gaussian" else 1
     is_free = np.array(

@@ -16,7 +16,7 @@ def raw_errors(path: SolvedPath) -> Floats:
     """(lambdas,): NaN wherever it takes the loop to find the error, or to word a warning."""
     metric, model = path.settings.metric, path.model
     unknown = np.full(len(path.lambdas), np.nan)
-    if not isinstance(metric, RowLoss) or metric.has_cut_off or metric.needs_dispersion:
+    if not isinstance(metric, RowLoss):
         return unknown
     may_be_unseen = bool(path.wholes[0].basis.null.size) and not model.weights.all()
     if may_be_unseen or model.family.is_bounded or model.design.response.learning:

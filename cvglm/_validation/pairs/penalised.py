@@ -13,7 +13,7 @@ from cvglm._procedures.penalised import Penalised
 from cvglm._procedures.penalised_splits import SharedDesign, is_one_design
 from cvglm._procedures.plain import work_of_fits
 from cvglm._procedures.procedure import Fitted
-from cvglm._splits.listed import Listed, Split
+from cvglm._splits.pairs import Pairs
 from cvglm._validation.pairs.limit import MOST_WORK, LimitedWorkers
 from cvglm._validation.pairs.refits import refit_pairs
 
@@ -46,7 +46,7 @@ def tally_penalised(procedure: Penalised, tally: Tally, workers: LimitedWorkers)
     pairs = all_pairs(tally.first, tally.second)
     orders = np.full(count, np.nan)
     if count and is_one_design(model, procedure.penalty):
-        whole = procedure.fit_all_rows(_as_splits(model.n, pairs[:1]))
+        whole = procedure.fit_all_rows(Pairs(model.n, pairs[:1]))
         tasks = [pairs[part] for part in chunks(count, _PAIRS_PER_TASK)]
         orders = np.concatenate(list(workers.map(_orders, (procedure, whole), tasks, Stage.NEWTON)))
     left = np.flatnonzero(np.isnan(orders))
@@ -55,15 +55,11 @@ def tally_penalised(procedure: Penalised, tally: Tally, workers: LimitedWorkers)
     tally.add(pairs, orders)
 
 
-def _as_splits(n: int, pairs: Ints) -> Listed:
-    return Listed(n, [Split(pair) for pair in np.sort(pairs, axis=1)])
-
-
 def _orders(shared: tuple[Penalised, Fitted], pairs: Ints) -> Floats:
     """NaN for a pair that was not solved, or whose gap is within the solver's tolerance."""
     (procedure, whole), orders = shared, np.full(len(pairs), np.nan)
     problem, penalty = whole.problem, procedure.penalty
-    splits, design = _as_splits(len(problem.y), pairs), (problem, whole.coding)
+    splits, design = Pairs(len(problem.y), pairs), (problem, whole.coding)
     for which in blocks_of_splits(splits, np.arange(len(pairs)), problem.X.shape[1]):
         own = SharedDesign.of(procedure.model, penalty, design, splits, which)
         (step,) = own.solve(np.array([penalty.lam]), Workers(), whole.fit.beta)
