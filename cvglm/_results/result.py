@@ -60,6 +60,7 @@ class CVResult(PickledByValue):
 
     Examples
     --------
+    >>> import pandas as pd
     >>> from cvglm import cv_glm
     >>> result = cv_glm(pd.read_csv("data/auto.csv"), "mpg ~ weight + year")
     >>> round(result.delta.raw, 2), round(result.score("r2"), 3)
