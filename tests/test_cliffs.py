@@ -190,3 +190,15 @@ def test_each_long_windows_dispersion(family, far, window, routes):
     folds = RollingOrigin(4600, step=57, window=window)
     expected = quietly(cv_glm, data, "y ~ b", family, folds=folds, cost="nll", method="naive")
     np.testing.assert_allclose(losses[::57], expected.to_frame().loss, rtol=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore:The data are separated")
+def test_separated_rows_that_teach_different_knots_are_not_taken_for_twins():
+    rng = np.random.default_rng(0)
+    x, level = rng.normal(size=150), np.arange(150) % 30
+    y = rng.poisson(np.exp(1 + np.sin(2 * x))) * (level > 0)
+    data = pd.DataFrame({"y": y, "x": x, "f": level})
+    quick, naive = (
+        cv_glm(data, "y ~ factor(f) + ns(x, 3)", "poisson", method=m) for m in ("auto", "naive")
+    )
+    np.testing.assert_allclose(quick.delta, naive.delta, rtol=1e-8)

@@ -1,6 +1,8 @@
 """Under a penalty, how a factor is coded does not depend on which levels a split's rows have."""
 
 import numpy as np
+import pandas as pd
+import patsy
 import pytest
 
 from cvglm import RollingOrigin, cv_glm
@@ -21,3 +23,18 @@ def test_a_window_with_two_of_the_levels_is_coded_as_all_rows_are(auto, term):
         result = cv_glm(data, formula, folds=windows, ridge=1, method=method)
         np.testing.assert_allclose(result.predictions, expected)
         np.testing.assert_allclose(result.fold_fit(4).predict(data[35:40]), expected[15:20])
+
+
+@pytest.mark.parametrize("contrast", ["Treatment(2)", "Treatment", "Sum", "Poly"])
+def test_a_contrast_keeps_its_levels_in_a_window_that_lacks_one(contrast):
+    rng = np.random.default_rng(0)
+    levels = np.r_[rng.choice(list("abcd"), 20), rng.choice(list("bcd"), 40)]
+    data = pd.DataFrame({"f": levels, "y": rng.normal(size=60) + (levels == "c")})
+    formula, folds = f"y ~ C(f, {contrast})", RollingOrigin(20, window=20)
+    X = np.asarray(patsy.dmatrix(formula[4:], data))
+    last = np.linalg.solve(
+        X[39:59].T @ X[39:59] + np.diag([0, 2, 2, 2]), X[39:59].T @ data.y[39:59]
+    )
+    for method in ("auto", "naive"):
+        result = cv_glm(data, formula, folds=folds, ridge=2, method=method)
+        assert result.predictions[59] == pytest.approx(X[59] @ last)

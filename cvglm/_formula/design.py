@@ -113,6 +113,9 @@ class Design:
             is_new = expression.learning and not is_whole
             if is_new or (not self.is_checked and expression in self._not_plainly_finite):
                 design._check_finite(expression, value, "")
+        if not self.is_checked:
+            own = {e: ready_to_code(v) for e, v in design.values.items() if _has_contrast(v)}
+            design = replace(design, values=design.values | own) if own else design
         if self.is_checked or not self.is_penalised:
             return design
         return replace(design, many_levelled=frozenset(design.coding_on_all_rows().indicators))
@@ -121,9 +124,13 @@ class Design:
         """The factors' values, ready to be coded.
 
         A subset that has only two of a factor's many levels keeps the others. It would otherwise
-        get one column for the two, which a penalty shrinks harder than a column for each.
+        get one column for the two, which a penalty shrinks harder than a column for each. And a
+        factor with a contrast keeps all the complete rows' levels, by whose places it is coded.
         """
         inputs = [ready_to_code(values[factor]) for factor in self.factors]
+        for place, factor in enumerate(self.factors):
+            if self.is_checked and not factor.learning and _has_contrast(self.values[factor]):
+                inputs[place] = self.values[factor]
         for place in self.many_levelled:
             if len(inputs[place].levels) <= 2:
                 inputs[place] = values[self.factors[place]]
@@ -242,6 +249,10 @@ def ready_to_code(value: Any) -> Any:
     if not isinstance(value, Factor):
         return numbers(value)
     return value if _has_given_matrix(value) else value.without_unused()
+
+
+def _has_contrast(value: Any) -> bool:
+    return isinstance(value, Factor) and value.contrast is not None
 
 
 def _has_given_matrix(factor: Factor) -> bool:

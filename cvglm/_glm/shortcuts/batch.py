@@ -45,7 +45,8 @@ def solve_splits(
             solved = _by_moments(anchor, splits, which, is_wanted, D, workers)
     places = left = np.flatnonzero(is_wanted & ~solved)
     if not is_linear and len(left):
-        twins = left[_twins(anchor, splits, which[left])]
+        # Rows that look alike here, as separated ones do, may teach different knots or scales.
+        twins = left[_twins(anchor, splits, which[left])] if is_free else left
         places, rows = left[twins == left], ExactRows.select(anchor, slice(None), anchor.Z)
         workers.expect(Stage.NEWTON, len(places), n, float(len(places)) * n * (2 + p / 25))
     blocks = blocks_for_passes(anchor, places, splits.left_out_sizes[which[places]])
