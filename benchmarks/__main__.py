@@ -66,4 +66,5 @@ def main() -> None:
     report.write_section(PAGE, "start-up", table(["A new process", "Time"], rows))
 
 
-main()
+if __name__ == "__main__":
+    main()

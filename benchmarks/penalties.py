@@ -3,13 +3,17 @@
 The peers run at their default tolerances, which is what the differences show.
 """
 
+import os
+import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from multiprocessing import get_context
 
 import numpy as np
 import pandas as pd
-from bbai.glm import Lasso
 from sklearn.linear_model import LassoCV, RidgeCV
 from sklearn.model_selection import PredefinedSplit
 
@@ -93,15 +97,26 @@ def _against_ridge_cv() -> Race:
     return Race(job, "RidgeCV", ours, theirs, None, gap, allowed=1e-3)
 
 
+def _by_bbai(X: np.ndarray, y: np.ndarray, lambdas: np.ndarray) -> tuple[float, np.ndarray]:
+    """Importing bbai starts a server that keeps a core busy, so this has a process of its own."""
+    from bbai.glm import Lasso
+
+    peer = Lasso(loo_mode="lambda")
+    seconds, _ = timed(lambda: peer.fit(X, y))
+    return seconds, np.array([peer.loo_squared_error_.evaluate_lambda(own) for own in lambdas])
+
+
 def _against_bbai() -> Race:
     """bbai penalises the sum of squares on the columns as they are, and has no grid."""
     n, lambdas = 10_000, np.geomspace(0.5, 5e-4, 100)
     data = simulate(n, 20, "gaussian")
     X, y = data.drop(columns="y").to_numpy(), data.y.to_numpy()
     ours, raw = _ours(data, "gaussian", lambdas=lambdas, standardize=False)
-    peer = Lasso(loo_mode="lambda")
-    theirs, _ = timed(lambda: peer.fit(X, y))
-    errors = np.array([peer.loo_squared_error_.evaluate_lambda(own * (n - 1)) for own in lambdas])
+    with ProcessPoolExecutor(1, get_context("spawn"), os.setsid) as pool:
+        group = pool.submit(os.getpgrp).result()
+        theirs, errors = pool.submit(_by_bbai, X, y, lambdas * (n - 1)).result()
+    with suppress(ProcessLookupError):
+        os.killpg(group, signal.SIGKILL)  # the server outlives the process that started it
     job = "Gaussian lasso path, leave-one-out, 10,000 × 20"
     return Race(job, "bbai", ours, theirs, None, _gap(raw, errors / n))
 
