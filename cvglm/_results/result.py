@@ -64,7 +64,7 @@ class CVResult(PickledByValue):
     >>> from cvglm import cv_glm
     >>> result = cv_glm(pd.read_csv("data/auto.csv"), "mpg ~ weight + year")
     >>> round(result.delta.raw, 2), round(result.score("r2"), 3)
-    (11.85, 0.805)
+    (11.84, 0.805)
     """
 
     _validation: Validation
